@@ -1,0 +1,1 @@
+//! Tensors, sources and the backend trait of Tenfold.

@@ -1,0 +1,1 @@
+//! The algorithms of Tenfold, written once for every backend.

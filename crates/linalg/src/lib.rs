@@ -1,0 +1,1 @@
+//! Small dense f64 algebra for Tenfold.

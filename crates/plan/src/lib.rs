@@ -1,0 +1,1 @@
+//! The tile planner of Tenfold.

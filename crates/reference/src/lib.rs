@@ -1,0 +1,1 @@
+//! The plain f64 backend that checks Tenfold's others.

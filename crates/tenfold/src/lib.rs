@@ -1,0 +1,1 @@
+//! Tensor decompositions on any GPU or CPU, at any size.
