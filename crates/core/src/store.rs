@@ -1,0 +1,91 @@
+//! Writable host storage that spills to a scratch file.
+
+use fs4::fs_std::FileExt;
+use memmap2::MmapMut;
+
+use crate::source::copy_from;
+use crate::{Budget, ElementType, Error, Lease, Result, Source};
+
+/// From this size on, pages come straight from the system, which zeroes them only when touched.
+const MAP_FROM: usize = 4 << 20;
+
+/// Zeroed values in host memory or, past the budget, in a mapped scratch file that has no name.
+pub struct Store {
+    element: ElementType,
+    size: usize,
+    pages: Pages,
+    _lease: Option<Lease>,
+}
+
+enum Pages {
+    Heap(Vec<u64>),
+    Mapped(MmapMut),
+}
+
+impl Store {
+    /// Room for `len` values. It is in memory if that leaves a quarter of `budget` to the passes.
+    pub fn new(element: ElementType, len: usize, budget: &Budget) -> Result<Self> {
+        let size = len * element.size();
+        if size > budget.free().saturating_sub(budget.limit() / 4) {
+            let map = scratch_file(size).map_err(|cause| Error::io(std::env::temp_dir(), cause))?;
+            return Ok(Self { element, size, pages: Pages::Mapped(map), _lease: None });
+        }
+        let pages = match size {
+            ..MAP_FROM => Pages::Heap(vec![0; size.div_ceil(size_of::<u64>())]),
+            _ => Pages::Mapped(anonymous(size)?),
+        };
+        Ok(Self { element, size, pages, _lease: Some(budget.lease(size)) })
+    }
+
+    /// The values' bytes, aligned for any element type.
+    pub fn as_bytes(&self) -> &[u8] {
+        match &self.pages {
+            Pages::Heap(words) => &bytemuck::cast_slice(words)[..self.size],
+            Pages::Mapped(map) => map,
+        }
+    }
+
+    /// The values' bytes, aligned for any element type.
+    pub fn as_bytes_mut(&mut self) -> &mut [u8] {
+        match &mut self.pages {
+            Pages::Heap(words) => &mut bytemuck::cast_slice_mut(words)[..self.size],
+            Pages::Mapped(map) => map,
+        }
+    }
+}
+
+fn anonymous(size: usize) -> Result<MmapMut> {
+    let map = MmapMut::map_anon(size)
+        .map_err(|cause| Error::Memory(format!("cannot allocate {size} bytes: {cause}")))?;
+    // Only a hint: faulting small pages in costs more than most passes do.
+    #[cfg(target_os = "linux")]
+    map.advise(memmap2::Advice::HugePage).ok();
+    Ok(map)
+}
+
+fn scratch_file(size: usize) -> std::io::Result<MmapMut> {
+    let file = tempfile::tempfile()?;
+    // With the blocks reserved, a full disk is an error now rather than a signal later.
+    file.allocate(size as u64)?;
+    // SAFETY: the file has no name, so nothing else can change or shorten it.
+    unsafe { MmapMut::map_mut(&file) }
+}
+
+impl Source for Store {
+    fn element(&self) -> ElementType {
+        self.element
+    }
+
+    fn read(&self, start: usize, out: &mut [u8]) -> Result<()> {
+        copy_from(self.as_bytes(), self.element, start, out);
+        Ok(())
+    }
+
+    fn bytes(&self) -> Option<&[u8]> {
+        Some(self.as_bytes())
+    }
+
+    fn bytes_mut(&mut self) -> Option<&mut [u8]> {
+        Some(self.as_bytes_mut())
+    }
+}
