@@ -1,1 +1,57 @@
-//! Tests that span Tenfold's crates.
+//! What the tests that span Tenfold's crates share: the conformance cases, seeded data, and the
+//! way to outside test files.
+
+pub mod conformance;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use ndarray::{ArrayD, ArrayRef, Dimension};
+use rand::{Rng, SeedableRng};
+use rand_distr::{Distribution, StandardNormal, StandardUniform};
+use rand_pcg::Pcg64;
+
+/// Independent standard normal values, in C order.
+pub fn gaussian(shape: &[usize], seed: u64) -> ArrayD<f64> {
+    sample(shape, seed, StandardNormal)
+}
+
+/// Independent values, uniform from 0 to 1, in C order.
+pub fn uniform(shape: &[usize], seed: u64) -> ArrayD<f64> {
+    sample(shape, seed, StandardUniform)
+}
+
+fn sample(shape: &[usize], seed: u64, distribution: impl Distribution<f64>) -> ArrayD<f64> {
+    let mut random = Pcg64::seed_from_u64(seed);
+    ArrayD::from_shape_simple_fn(shape, || random.sample(&distribution))
+}
+
+/// `‖a − b‖ / ‖b‖` in the Frobenius norm, or zero if the two are equal.
+///
+/// # Panics
+/// If the shapes differ.
+#[track_caller]
+pub fn relative_distance<D: Dimension, E: Dimension>(
+    a: &ArrayRef<f64, D>,
+    b: &ArrayRef<f64, E>,
+) -> f64 {
+    assert_eq!(a.shape(), b.shape(), "the shapes differ");
+    let gap: f64 = a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum();
+    if gap == 0.0 { 0.0 } else { (gap / b.iter().map(|b| b * b).sum::<f64>()).sqrt() }
+}
+
+/// The path of an outside test file. Where their folder (`TENFOLD_TEST_DATA`, or else
+/// `../shared/data` from the workspace) is absent, says that the test is skipped.
+pub fn test_data(relative_path: impl AsRef<Path>) -> Option<PathBuf> {
+    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data");
+    let folder = std::env::var_os("TENFOLD_TEST_DATA").map_or_else(beside, PathBuf::from);
+    if folder.is_dir() {
+        return Some(folder.join(relative_path));
+    }
+    let thread = std::thread::current();
+    let (test, file) = (thread.name().unwrap_or("a test"), relative_path.as_ref().display());
+    // The harness hides what `eprintln!` prints in a test that passes.
+    writeln!(std::io::stderr(), "skipped {test}: set TENFOLD_TEST_DATA to a folder with {file}")
+        .ok();
+    None
+}
