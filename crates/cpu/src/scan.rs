@@ -1,0 +1,121 @@
+//! Extremes, sums and counts of missing values.
+
+use tenfold_core::{Result, Runs, Summary, Tensor};
+
+use crate::Cpu;
+use crate::lanes::{Lanes, vectorized};
+use crate::panel::Panel;
+use crate::prefetch::Ahead;
+use crate::threads::Cost;
+use crate::tiling::Tiling;
+
+/// The values decoded at once. They stay in the L1 cache.
+const STRETCH: usize = 2048;
+
+/// Stretches between two reports of progress.
+const STRETCHES_A_REPORT: usize = 256;
+
+/// What reading a value costs, in multiply-adds.
+const WORK_A_VALUE: usize = 16;
+
+pub(crate) fn run<T: Lanes>(
+    cpu: &Cpu,
+    x: &Tensor<'_>,
+    mode: Option<usize>,
+) -> Result<Vec<Summary>> {
+    let parts = match mode {
+        Some(mode) => each_index::<T>(cpu, x, mode)?,
+        None => whole::<T>(cpu, x)?,
+    };
+    let merge =
+        |a: Vec<Summary>, b: Vec<Summary>| a.iter().zip(b).map(|(a, b)| a.merge(b)).collect();
+    Ok(parts.into_iter().reduce(merge).unwrap_or_default())
+}
+
+fn whole<T: Lanes>(cpu: &Cpu, x: &Tensor<'_>) -> Result<Vec<Vec<Summary>>> {
+    let len = x.len();
+    let cost = Cost { work: len * WORK_A_VALUE, block_bytes: STRETCH * size_of::<T>(), totals: 1 };
+    cpu.split(len.div_ceil(STRETCH), cost, |stretches| {
+        let (mut values, mut summary) = (vec![T::zero(); STRETCH], Summary::default());
+        for index in stretches {
+            let values = &mut values[..STRETCH.min(len - index * STRETCH)];
+            x.read(index * STRETCH, values)?;
+            let mut ahead = Ahead::over(x, Runs::one((index + 2) * STRETCH, STRETCH));
+            summary = summary.merge(summarize(values, &mut ahead));
+            if index.is_multiple_of(STRETCHES_A_REPORT) {
+                cpu.monitor.advance(STRETCH * STRETCHES_A_REPORT)?;
+            }
+        }
+        Ok(vec![summary])
+    })
+}
+
+fn each_index<T: Lanes>(cpu: &Cpu, x: &Tensor<'_>, mode: usize) -> Result<Vec<Vec<Summary>>> {
+    let view = x.view(mode);
+    let tiling = Tiling::columns::<T>(cpu, view, view.len.min(128), 1);
+    let block_bytes = tiling.bytes::<T>(1, 0);
+    let cost = Cost { work: view.size() * WORK_A_VALUE, block_bytes, totals: 4 * view.len };
+    cpu.split(tiling.panels() * tiling.bands(), cost, |tiles| {
+        let (mut panel, mut summaries) =
+            (Panel::<T>::of(&tiling), vec![Summary::default(); view.len]);
+        let place = |tile: usize| (tile / tiling.bands(), tiling.band(tile % tiling.bands()));
+        for tile in tiles {
+            let ((index, band), (next, next_band)) = (place(tile), place(tile + 1));
+            panel.load(x, view, band.clone(), tiling.fibres(index))?;
+            let mut ahead = tiling.ahead(x, next, next_band);
+            for (row, summary) in summaries[band].iter_mut().enumerate() {
+                *summary = summary.merge(summarize(panel.block.row(row), &mut ahead));
+            }
+            cpu.monitor.advance(panel.block.rows() * panel.block.columns())?;
+        }
+        Ok(summaries)
+    })
+}
+
+fn summarize<T: Lanes>(values: &[T], ahead: &mut Ahead) -> Summary {
+    let (lines, tail) = values.as_chunks();
+    let summary = vectorized(
+        #[inline(always)]
+        || in_lanes(lines, ahead),
+    );
+    // Any NaN has spoilt the sum, so only then is it looked for.
+    if summary.sum.is_nan() { one_by_one(values) } else { summary.merge(one_by_one(tail)) }
+}
+
+#[inline(always)]
+fn in_lanes<T: Lanes>(lines: &[[T; 16]], ahead: &mut Ahead) -> Summary {
+    let (mut min, mut max) = ([T::infinity(); 16], [T::neg_infinity(); 16]);
+    let (mut sum, mut squares) = ([0.0; 16], [0.0; 16]);
+    let mut cursor = *ahead;
+    for line in lines {
+        cursor.step();
+        for (lane, &value) in line.iter().enumerate() {
+            min[lane] = if min[lane] < value { min[lane] } else { value };
+            max[lane] = if max[lane] > value { max[lane] } else { value };
+            sum[lane] += value.widen();
+            squares[lane] += value.widen() * value.widen();
+        }
+    }
+    *ahead = cursor;
+    Summary {
+        min: min.into_iter().fold(T::infinity(), T::min).widen(),
+        max: max.into_iter().fold(T::neg_infinity(), T::max).widen(),
+        sum: sum.iter().sum(),
+        squares: squares.iter().sum(),
+        missing: 0,
+    }
+}
+
+fn one_by_one<T: Lanes>(values: &[T]) -> Summary {
+    values.iter().map(|value| value.widen()).fold(Summary::default(), |summary, value| {
+        let known = if value.is_nan() { 0.0 } else { value };
+        let missing = value.is_nan().into();
+        summary.merge(Summary {
+            min: value,
+            max: value,
+            sum: known,
+            squares: known * known,
+            missing,
+        })
+    })
+}

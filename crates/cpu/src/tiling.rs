@@ -1,0 +1,147 @@
+//! Cuts an unfolding into cache-sized panels.
+
+use std::ops::Range;
+
+use tenfold_core::{Runs, Tensor, View};
+
+use crate::Cpu;
+use crate::lanes::Lanes;
+use crate::prefetch::Ahead;
+
+/// A panel's size, chosen so that it, the next one and the small operands share an L2 cache.
+const PANEL_BYTES: usize = 192 << 10;
+
+/// Which way a panel lies in its block. Vectors run along the block's rows, so the longer side
+/// of the panel belongs there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lie {
+    /// Each fibre is a column.
+    Columns,
+    /// Each fibre is a row.
+    Rows,
+}
+
+/// The panels of one pass: ranges of fibres that do not straddle a slice unless they hold it whole.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tiling {
+    pub(crate) view: View,
+    pub(crate) lie: Lie,
+    /// The most entries of a fibre in a panel.
+    pub(crate) height: usize,
+    /// The most fibres in a panel.
+    pub(crate) width: usize,
+    panels_a_slice: usize,
+}
+
+impl Tiling {
+    /// Panels of whole fibres, for a pass that keeps `blocks` of them at once.
+    pub(crate) fn whole<T: Lanes>(cpu: &Cpu, view: View, blocks: usize) -> Self {
+        let values = cpu.panel_values::<T>() / blocks;
+        let (longest_column, least_width) = match view.after {
+            1 => (tune("LC1", 128), tune("LW1", 32)),
+            _ => (tune("LC", 512), tune("LW", 64)),
+        };
+        if view.len <= longest_column {
+            Self::columns::<T>(cpu, view, view.len, blocks)
+        } else {
+            Self::new::<T>(view, Lie::Rows, view.len, (values / view.len).max(least_width))
+        }
+    }
+
+    /// Panels that may hold part of each fibre, and so can lie the way the tensor is stored.
+    pub(crate) fn partial<T: Lanes>(cpu: &Cpu, view: View) -> Self {
+        let even =
+            |most: usize| view.len.div_ceil(view.len.div_ceil(most)).next_multiple_of(T::LINE);
+        if view.len > tune("LC1", 128) && (view.after == 1 || view.fibres() < 2 * T::LINE) {
+            let height = even(2048).min(view.len);
+            Self::new::<T>(view, Lie::Rows, height, (cpu.panel_values::<T>() / height).max(T::LINE))
+        } else {
+            Self::columns::<T>(cpu, view, even(tune("PH", 128)).min(view.len), 1)
+        }
+    }
+
+    /// Panels of `height` entries whose fibres are columns.
+    pub(crate) fn columns<T: Lanes>(cpu: &Cpu, view: View, height: usize, blocks: usize) -> Self {
+        let width = cpu.panel_values::<T>() / blocks / height;
+        Self::new::<T>(
+            view,
+            Lie::Columns,
+            height,
+            width.clamp(tune("MINW", 16) * T::LINE, tune("MAXW", 64) * T::LINE),
+        )
+    }
+
+    fn new<T: Lanes>(view: View, lie: Lie, height: usize, width: usize) -> Self {
+        let granule = if lie == Lie::Columns { 4 * T::LINE } else { T::LINE };
+        let width = (width / granule).max(1) * granule;
+        let panels_a_slice = (view.after + width / 2) / width;
+        let width = match panels_a_slice {
+            0 | 1 => (width / view.after).clamp(1, view.before) * view.after,
+            _ => view.after.div_ceil(panels_a_slice).next_multiple_of(T::LINE),
+        };
+        Self { view, lie, height, width, panels_a_slice: view.after.div_ceil(width) }
+    }
+
+    /// The number of fibre ranges.
+    pub(crate) fn panels(&self) -> usize {
+        match self.panels_a_slice {
+            1 => self.view.fibres().div_ceil(self.width),
+            count => count * self.view.before,
+        }
+    }
+
+    /// The fibres of panel `index`.
+    pub(crate) fn fibres(&self, index: usize) -> Range<usize> {
+        let (start, limit) = match self.panels_a_slice {
+            1 => (index * self.width, self.view.fibres()),
+            count => {
+                let slice_start = index / count * self.view.after;
+                (slice_start + index % count * self.width, slice_start + self.view.after)
+            }
+        };
+        start..limit.min(start + self.width)
+    }
+
+    /// The number of ranges that a fibre is cut into.
+    pub(crate) fn bands(&self) -> usize {
+        self.view.len.div_ceil(self.height)
+    }
+
+    /// The entries of each fibre in band `index`.
+    pub(crate) fn band(&self, index: usize) -> Range<usize> {
+        index * self.height..self.view.len.min((index + 1) * self.height)
+    }
+
+    /// The bytes of `blocks` panels, and of `rows` values for each fibre of one.
+    pub(crate) fn bytes<T>(&self, blocks: usize, rows: usize) -> usize {
+        (blocks * self.height + rows) * self.width * size_of::<T>()
+    }
+
+    /// A prefetch cursor over a panel of `x`, which is empty past the last one.
+    pub(crate) fn ahead(&self, x: &Tensor<'_>, panel: usize, band: Range<usize>) -> Ahead {
+        if panel >= self.panels() {
+            return Ahead::default();
+        }
+        let (View { len, after, .. }, fibres) = (self.view, self.fibres(panel));
+        let start = self.view.position(band.start, fibres.start);
+        let runs = match self.panels_a_slice {
+            1 if band.len() == len => Runs::one(start, len * fibres.len()),
+            1 => {
+                let count = fibres.len() / after;
+                Runs { start, len: band.len() * after, stride: len * after, count }
+            }
+            _ => Runs { start, len: fibres.len(), stride: after, count: band.len() },
+        };
+        Ahead::over(x, runs)
+    }
+}
+
+impl Cpu {
+    fn panel_values<T>(&self) -> usize {
+        (tune("PB", 192) << 10).min(self.budget.limit() / 16) / size_of::<T>()
+    }
+}
+
+pub(crate) fn tune(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}
