@@ -1,0 +1,129 @@
+//! Writing a result so that no input and no earlier result can be lost.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use same_file::is_same_file;
+use tempfile::NamedTempFile;
+use tenfold_core::{Error, Record, Result, Tensor};
+
+use crate::{model, npy};
+
+/// A place that a result can be written to. Make it before the work starts, so that a bad path is
+/// found early. Nothing is on disk until it is written, and then the file appears whole.
+#[derive(Debug)]
+pub struct Output {
+    /// As the user gave it, for messages.
+    path: PathBuf,
+    /// Absolute, with symbolic links followed.
+    target: PathBuf,
+}
+
+impl Output {
+    /// Checks that `path` can be written, and that it is not, and is not inside, one of `inputs`.
+    pub fn create(path: impl AsRef<Path>, inputs: &[impl AsRef<Path>]) -> Result<Self> {
+        let path = path.as_ref();
+        let refuse = |cause: &str| Err(Error::format(path, cause));
+        let existing = fs::metadata(path).ok();
+        let ends_in_separator = path.to_string_lossy().ends_with(std::path::is_separator);
+        if ends_in_separator || existing.as_ref().is_some_and(fs::Metadata::is_dir) {
+            return refuse("the output is a folder; give the name of a file");
+        }
+        if existing.as_ref().is_some_and(|found| !found.is_file()) {
+            return refuse("the output is a pipe or a device; give the name of a file");
+        }
+        let output = Self { path: path.into(), target: resolve(path).map_err(unwritable(path))? };
+        for input in inputs.iter().map(AsRef::as_ref).filter(|i| i.is_file() || i.is_dir()) {
+            let is_input = |place: &Path| is_same_file(place, input).unwrap_or(false);
+            match output.target.ancestors().position(is_input) {
+                Some(0) => return refuse("the output would overwrite an input"),
+                Some(_) if input.is_dir() => {
+                    return refuse(&format!("the output is inside the input {}", input.display()));
+                }
+                _ => {}
+            }
+        }
+        if existing.is_some_and(|found| found.permissions().readonly()) {
+            return refuse("the output exists and is read-only");
+        }
+        output.temporary().map_err(unwritable(path))?;
+        Ok(output)
+    }
+
+    /// The path, as it was given.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Writes `tensor` as a .npy file, in pieces.
+    ///
+    /// Values keep their stored type unless the tensor has an offset or a gain, or the type is
+    /// `bf16`; then they are floats. They are in Fortran order if the tensor is, else in C order.
+    pub fn write_npy(self, tensor: &Tensor<'_>) -> Result<()> {
+        self.write_with(|out| npy::write(out, tensor))
+    }
+
+    /// Writes `record` as a model file: an .npz that `numpy.load` opens without pickle.
+    pub fn write_model(self, record: &Record<'_>) -> Result<()> {
+        self.write_with(|out| model::write(out, record))
+    }
+
+    /// Writes what `write` does. If that fails, whatever stood at the path still does. An
+    /// [`Error`] that it wraps in [`io::Error::other`] is returned as it was.
+    pub fn write_with(
+        self,
+        write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+    ) -> Result<()> {
+        let replace = || {
+            let (file, temporary) = self.temporary()?.into_parts();
+            if let Ok(earlier) = fs::metadata(&self.target) {
+                // A private result stays private. Some file systems have no permissions to set.
+                file.set_permissions(earlier.permissions()).ok();
+            }
+            let mut out = BufWriter::new(file);
+            write(&mut out)?;
+            out.into_inner()?.sync_all()?;
+            temporary.persist(&self.target)?;
+            // Makes the new name durable too, where a folder can be opened.
+            File::open(self.folder()).and_then(|folder| folder.sync_all()).ok();
+            Ok(())
+        };
+        replace().map_err(|cause: io::Error| {
+            cause.downcast().unwrap_or_else(|cause| Error::io(&self.path, cause))
+        })
+    }
+
+    fn folder(&self) -> &Path {
+        self.target.parent().expect("a file is in a folder")
+    }
+
+    /// A new file beside the target, with ordinary permissions, that is removed when dropped.
+    fn temporary(&self) -> io::Result<NamedTempFile> {
+        tempfile::Builder::new()
+            .prefix("tenfold-")
+            .suffix(".partial")
+            .make_in(self.folder(), |path| File::create_new(path))
+    }
+}
+
+/// The absolute path, free of links, of a file that may not exist yet.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Err(cause), Some(folder), Some(name)) if cause.kind() == ErrorKind::NotFound => {
+            Ok(folder.canonicalize()?.join(name))
+        }
+        (found, ..) => found,
+    }
+}
+
+fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |cause| {
+        let text = match cause.kind() {
+            ErrorKind::NotFound => "the output's folder does not exist".into(),
+            _ => format!("cannot write there: {cause}"),
+        };
+        Error::io(path, io::Error::new(cause.kind(), text))
+    }
+}
