@@ -11,7 +11,7 @@ use ndarray::{Array2, arr2};
 use tenfold_core::{Backend, Float, Layout, Map, Tensor};
 use tenfold_reference::Reference;
 
-use self::cases::{Case, Pass};
+use self::cases::{Case, Pass, Storage};
 use self::passes::Output;
 
 /// Runs every case on `backend`. `TENFOLD_CASE=text` keeps only those whose names hold the text.
@@ -39,7 +39,7 @@ pub fn run(backend: &dyn Backend) {
 fn check(backend: &dyn Backend, case: &Case, seed: u64) -> Result<(), String> {
     let run = |on: &dyn Backend| passes::run(on, case, seed).map_err(|error| error.to_string());
     let (expected, found) = (run(&Reference::new(Arc::default()))?, run(backend)?);
-    let tolerance = tolerance(case.pass, backend.float());
+    let tolerance = tolerance(case, backend.float());
     found
         .iter()
         .zip(&expected)
@@ -53,11 +53,16 @@ fn check(backend: &dyn Backend, case: &Case, seed: u64) -> Result<(), String> {
 }
 
 /// The most that any entry may be off, relative to the largest of its array.
-fn tolerance(pass: Pass, float: Float) -> f64 {
-    match (pass, float) {
-        (Pass::Scan | Pass::ScanMode, _) | (_, Float::F64) => 512.0 * f64::EPSILON,
-        (Pass::Product | Pass::Gram | Pass::CrossGram | Pass::Sweep, _) => 32.0 * float.epsilon(),
-        _ => 64.0 * float.epsilon(),
+fn tolerance(case: &Case, float: Float) -> f64 {
+    // A scan is in f64, but a chained one reads what the backend has rounded.
+    let exact =
+        matches!(case.pass, Pass::Scan | Pass::ScanMode) && case.storage != Storage::Chained;
+    match case.pass {
+        _ if exact || float == Float::F64 => 512.0 * f64::EPSILON,
+        Pass::Contrast { .. } | Pass::Nonnegative(_) | Pass::Compare { .. } => {
+            64.0 * float.epsilon()
+        }
+        _ => 32.0 * float.epsilon(),
     }
 }
 
