@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2, Axis, Zip, s};
 use tenfold_core::{
-    Access, Backend, Budget, Compared, Comparison, Counter, Float, Map, Monitor, Result, Summary,
-    Tensor, Totals, WeightSums,
+    Access, Backend, Budget, Compared, Comparison, Float, Map, Monitor, Result, Summary, Tensor,
+    Totals, WeightSums,
 };
 
 use crate::fibres::{Companion, columns};
@@ -43,8 +43,6 @@ impl Reference {
         mut visit: impl FnMut(Range<usize>, Array2<f64>) -> Result<T>,
     ) -> Result<T> {
         let (x, view) = (self.load(x)?, x.view(mode));
-        self.monitor.count(Counter::Passes, x.is_counted().into());
-        self.monitor.begin_pass(x.len());
         let width = (BLOCK / view.len).clamp(16, 1024);
         pairwise(0..view.fibres(), width, add, &mut |fibres| {
             let total = visit(fibres.clone(), columns(&x, mode, fibres.clone())?)?;
@@ -77,8 +75,6 @@ impl Backend for Reference {
     fn scan(&self, x: &Tensor<'_>, mode: Option<usize>) -> Result<Vec<Summary>> {
         let Some(mode) = mode else {
             let x = self.load(x)?;
-            self.monitor.count(Counter::Passes, x.is_counted().into());
-            self.monitor.begin_pass(x.len());
             let whole = pairwise(0..x.len(), 4096, Summary::merge, &mut |positions| {
                 let mut values = vec![0.0; positions.len()];
                 x.read(positions.start, &mut values)?;
