@@ -26,18 +26,20 @@ pub(crate) fn read_runs<T: Real>(
         decode(Block { element, stored, affine, runs, pitch }, bytemuck::cast_slice_mut(out));
         return Ok(());
     }
-    let mut fetched = vec![0u64; (runs.len.min(FETCH) * size).div_ceil(size_of::<u64>())];
+    let as_stored = element == T::TYPE && affine.is_identity();
+    let staged = if as_stored { 0 } else { runs.len.min(FETCH) * size };
+    let mut fetched = vec![0u64; staged.div_ceil(size_of::<u64>())];
     for row in 0..runs.count {
-        for (piece, out) in out[row * pitch..][..runs.len].chunks_mut(FETCH).enumerate() {
-            let runs = Runs::one(runs.start + row * runs.stride + piece * FETCH, out.len());
-            let out = bytemuck::cast_slice_mut(out);
-            if element == T::TYPE && affine.is_identity() {
-                source.read(runs.start, out)?;
-            } else {
-                let stored = &mut bytemuck::cast_slice_mut(&mut fetched)[..runs.len * size];
-                source.read(runs.start, stored)?;
-                decode(Block { element, stored, affine, runs, pitch }, out);
-            }
+        let (start, out) = (runs.start + row * runs.stride, &mut out[row * pitch..][..runs.len]);
+        if as_stored {
+            source.read(start, bytemuck::cast_slice_mut(out))?;
+            continue;
+        }
+        for (piece, out) in out.chunks_mut(FETCH).enumerate() {
+            let runs = Runs::one(start + piece * FETCH, out.len());
+            let stored = &mut bytemuck::cast_slice_mut(&mut fetched)[..runs.len * size];
+            source.read(runs.start, stored)?;
+            decode(Block { element, stored, affine, runs, pitch }, bytemuck::cast_slice_mut(out));
         }
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! Shapes, storage orders, and the `(before, len, after)` view that stands for an unfolding.
 
-use crate::{Result, ensure, invalid};
+use crate::{Error, Result, ensure, invalid};
 
 /// A shape as people write it: `145 x 145 x 200`.
 pub fn shape_text(shape: &[usize]) -> String {
@@ -8,6 +8,11 @@ pub fn shape_text(shape: &[usize]) -> String {
         return "scalar".into();
     }
     shape.iter().map(usize::to_string).collect::<Vec<_>>().join(" x ")
+}
+
+/// The error for a mode that a tensor of `shape` does not have.
+pub fn no_such_mode(mode: usize, shape: &[usize]) -> Error {
+    invalid!("a {} tensor has no mode {mode} (modes count from 0)", shape_text(shape))
 }
 
 /// A shape, and the order in which its axes are stored.

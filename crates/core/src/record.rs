@@ -1,10 +1,11 @@
 //! A model taken apart, as it is saved and as it crosses into other languages.
 
 use ndarray::{Array, Dimension};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::{Result, Tensor, invalid, shape_text};
+use crate::{Result, Tensor, ensure, invalid, shape_text};
 
 /// Named arrays, and a JSON object for everything else.
 #[derive(Clone, Debug, Default)]
@@ -28,15 +29,24 @@ impl<'a> Record<'a> {
         numbered.fold(self, |record, (index, array)| record.with(&format!("{name}_{index}"), array))
     }
 
+    /// This record with one more entry in `meta`.
+    pub fn with_field(mut self, name: &str, value: impl Serialize) -> Self {
+        self.meta.insert(name.into(), serde_json::to_value(value).expect("fields are plain data"));
+        self
+    }
+
     /// The array called `name`, if there is one.
     pub fn get(&self, name: &str) -> Option<&Tensor<'a>> {
         self.arrays.iter().find(|(found, _)| found == name).map(|(_, array)| array)
     }
 
-    /// A copy of the array called `name`, which must have `D`'s number of axes.
+    /// A copy of the array called `name`, which must be finite and have `D`'s number of axes.
     pub fn array<D: Dimension>(&self, name: &str) -> Result<Array<f64, D>> {
         let array = self.get(name).ok_or_else(|| invalid!("the model has no array `{name}`"))?;
-        array.to_array()?.into_dimensionality().map_err(|_| {
+        let values = array.to_array::<f64>()?;
+        let usable = !values.is_empty() && values.iter().all(|value| value.is_finite());
+        ensure!(usable, "the model's `{name}` is empty, or holds NaN or infinity");
+        values.into_dimensionality().map_err(|_| {
             invalid!("the model's `{name}` has the wrong shape, {}", shape_text(array.shape()))
         })
     }

@@ -55,13 +55,29 @@ impl Store {
 }
 
 fn anonymous(size: usize) -> Result<MmapMut> {
-    let map = MmapMut::map_anon(size)
+    let mut map = MmapMut::map_anon(size)
         .map_err(|cause| Error::Memory(format!("cannot allocate {size} bytes: {cause}")))?;
-    // Only a hint: faulting small pages in costs more than most passes do.
-    #[cfg(target_os = "linux")]
-    map.advise(memmap2::Advice::HugePage).ok();
+    prefer_huge_pages(&mut map);
     Ok(map)
 }
+
+/// Hints that untouched memory should come in large pages: faulting small ones in costs more
+/// than most passes do.
+#[cfg(target_os = "linux")]
+pub(crate) fn prefer_huge_pages<T>(values: &mut [T]) {
+    const ALIGNMENT: usize = 1 << 16;
+    let (start, size) = (values.as_mut_ptr().cast::<u8>(), size_of_val(values));
+    if size >= MAP_FROM {
+        let skipped = start.align_offset(ALIGNMENT);
+        // SAFETY: the range lies within `values`, and the advice changes no contents.
+        unsafe {
+            libc::madvise(start.add(skipped).cast(), size - skipped, libc::MADV_HUGEPAGE);
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn prefer_huge_pages<T>(_: &mut [T]) {}
 
 fn scratch_file(size: usize) -> std::io::Result<MmapMut> {
     let file = tempfile::tempfile()?;

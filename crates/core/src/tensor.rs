@@ -8,10 +8,11 @@ use std::sync::Arc;
 use ndarray::{Array, ArrayBase, ArrayD, ArrayView, Data, Dimension};
 
 use crate::source::Computed;
+use crate::store::prefer_huge_pages;
 use crate::strided::{Base, Strided};
 use crate::{
     Access, Affine, Budget, Element, ElementType, Error, Layout, Metadata, Monitor, Real, Result,
-    Runs, Source, Store, Strides, View, decode, ensure, shape_text,
+    Runs, Source, Store, Strides, View, decode, no_such_mode, shape_text,
 };
 
 /// A dense tensor of any order and storage order, wherever its values are: a borrowed array, a
@@ -116,12 +117,7 @@ impl<'a> Tensor<'a> {
 
     /// Refuses a mode that the tensor does not have.
     pub fn check_mode(&self, mode: usize) -> Result<()> {
-        ensure!(
-            mode < self.ndim(),
-            "there is no mode {mode} in a tensor of shape {} (modes count from 0)",
-            shape_text(self.shape())
-        );
-        Ok(())
+        if mode < self.ndim() { Ok(()) } else { Err(no_such_mode(mode, self.shape())) }
     }
 
     /// The stored numbers, before [`Tensor::affine`].
@@ -147,6 +143,11 @@ impl<'a> Tensor<'a> {
     /// A backend's own copy of the stored numbers, if it made one of type `R`.
     pub fn resident<R: Any + Send + Sync>(&self) -> Option<Arc<R>> {
         self.resident.clone()?.downcast().ok()
+    }
+
+    /// Whether some backend has a copy.
+    pub fn is_resident(&self) -> bool {
+        self.resident.is_some()
     }
 
     /// This tensor with a backend's copy attached. The copy stays attached for as long as the
@@ -187,7 +188,9 @@ impl<'a> Tensor<'a> {
         let mut values = bytemuck::allocation::try_zeroed_vec(self.len()).map_err(|()| {
             Error::Memory(format!("cannot allocate a {} array", shape_text(self.shape())))
         })?;
-        if self.source.access() == Access::Sequential && self.source.bytes().is_none() {
+        prefer_huge_pages(&mut values);
+        let as_stored = self.element() == T::TYPE && self.affine.is_identity();
+        if self.source.access() == Access::Sequential && !as_stored {
             self.spooled(&Budget::unlimited(), &Monitor::default())?.read(0, &mut values)?;
         } else if !self.is_empty() {
             self.read(0, &mut values)?;

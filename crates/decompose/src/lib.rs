@@ -1,1 +1,36 @@
 //! The algorithms of Tenfold, written once for every backend.
+//!
+//! Each is a host loop over the passes of a [`Job`]. Whatever is small is done in `f64` on the
+//! host, in matrices that have one *row* for each component.
+
+mod canonical;
+mod factored;
+mod input;
+mod job;
+mod krylov;
+mod method;
+mod nmf;
+mod nonnegative;
+mod products;
+mod registry;
+mod stopping;
+mod subspace;
+mod svd;
+mod tucker;
+mod unfolding;
+
+pub use factored::Folding;
+pub use job::Job;
+pub use method::{Fit, Method, Model, Modes};
+pub use nmf::*;
+pub use products::{gram, multi_mode_product};
+pub use registry::{AnyMethod, Entry};
+pub use svd::{Svd, SvdSettings};
+pub use tucker::*;
+
+/// Every method, for callers that know one only by name.
+fn entries() -> impl Iterator<Item = &'static Entry> {
+    const BASIC: &[Entry] =
+        &[Entry::of::<SvdSettings>(), Entry::of::<NmfSettings>(), Entry::of::<TuckerSettings>()];
+    BASIC.iter()
+}
