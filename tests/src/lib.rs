@@ -10,6 +10,7 @@ use ndarray::{ArrayD, ArrayRef, Dimension};
 use rand::{Rng, SeedableRng};
 use rand_distr::{Distribution, StandardNormal, StandardUniform};
 use rand_pcg::Pcg64;
+use tenfold::{Device, Options};
 
 /// Independent standard normal values, in C order.
 pub fn gaussian(shape: &[usize], seed: u64) -> ArrayD<f64> {
@@ -54,4 +55,9 @@ pub fn test_data(relative_path: impl AsRef<Path>) -> Option<PathBuf> {
     writeln!(std::io::stderr(), "skipped {test}: set TENFOLD_TEST_DATA to a folder with {file}")
         .ok();
     None
+}
+
+/// Options for the CPU, the GPU and the reference backend in turn.
+pub fn every_device() -> [Options; 3] {
+    [Device::Cpu, Device::Gpu(0), Device::Reference].map(Options::on)
 }

@@ -1,5 +1,6 @@
 //! Progress, cancellation and the counts of one job.
 
+use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -24,6 +25,26 @@ pub struct Progress {
     pub relative_error: Option<f64>,
     /// How much of the current pass is done, from 0 to 1.
     pub pass_fraction: f64,
+    /// Whether any phase has finished an iteration, so that [`Flow::Finish`] has a model to keep.
+    pub has_iterated: bool,
+}
+
+impl Progress {
+    /// How much of the phase is done, from 0 to 1, if it takes all the iterations that it may.
+    pub fn fraction(&self) -> f64 {
+        ((self.iteration as f64 + self.pass_fraction) / self.max_iter.unwrap_or(1).max(1) as f64)
+            .min(1.0)
+    }
+}
+
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.phase)?;
+        if let Some(max_iter) = self.max_iter {
+            write!(f, ", iteration {} of at most {max_iter}", self.iteration)?;
+        }
+        self.relative_error.map_or(Ok(()), |error| write!(f, ", error {error:.5}"))
+    }
 }
 
 /// A progress callback's answer.
@@ -99,7 +120,8 @@ impl Monitor {
     /// Starts a phase of the job.
     pub fn begin_phase(&self, phase: &'static str, max_iter: Option<usize>) -> Result<()> {
         let mut state = self.state();
-        state.progress = Progress { phase, max_iter, ..Progress::default() };
+        let has_iterated = state.progress.has_iterated;
+        state.progress = Progress { phase, max_iter, has_iterated, ..Progress::default() };
         self.report(&mut state)
     }
 
@@ -107,6 +129,7 @@ impl Monitor {
     pub fn end_iteration(&self, relative_error: Option<f64>) -> Result<()> {
         let mut state = self.state();
         state.progress.iteration += 1;
+        state.progress.has_iterated = true;
         state.progress.relative_error = relative_error.or(state.progress.relative_error);
         self.report(&mut state)
     }

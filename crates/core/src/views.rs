@@ -111,9 +111,10 @@ impl<'a> Tensor<'a> {
         }
     }
 
-    /// The same values, stored as floats with no offset or gain left to apply.
+    /// The same values, with no offset or gain left to apply. They are not rounded to `f32`,
+    /// since another offset may follow.
     pub fn decoded(&self) -> Self {
-        self.mapped(|value| value)
+        self.mapped_as::<f64>(|value| value)
     }
 
     /// The tensor with `f` applied to every value, stored as `T`.

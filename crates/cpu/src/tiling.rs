@@ -138,7 +138,7 @@ impl Tiling {
 
 impl Cpu {
     fn panel_values<T>(&self) -> usize {
-        (tune("PB", 192) << 10).min(self.budget.limit() / 16) / size_of::<T>()
+        tune("PB", PANEL_BYTES).min(self.budget.limit() / 16) / size_of::<T>()
     }
 }
 

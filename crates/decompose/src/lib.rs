@@ -4,6 +4,9 @@
 //! host, in matrices that have one *row* for each component.
 
 mod canonical;
+mod cocluster;
+mod components;
+mod cp;
 mod factored;
 mod input;
 mod job;
@@ -19,6 +22,9 @@ mod svd;
 mod tucker;
 mod unfolding;
 
+pub use cocluster::*;
+pub use components::*;
+pub use cp::*;
 pub use factored::Folding;
 pub use job::Job;
 pub use method::{Fit, Method, Model, Modes};
@@ -32,5 +38,5 @@ pub use tucker::*;
 fn entries() -> impl Iterator<Item = &'static Entry> {
     const BASIC: &[Entry] =
         &[Entry::of::<SvdSettings>(), Entry::of::<NmfSettings>(), Entry::of::<TuckerSettings>()];
-    BASIC.iter()
+    [BASIC, cp::METHODS, components::METHODS, cocluster::METHODS].into_iter().flatten()
 }

@@ -10,11 +10,11 @@ use crate::Job;
 use crate::input::{Input, Missing};
 
 /// `x` multiplied along each mode by the matrix paired with it.
-pub fn multi_mode_product<'a>(
+pub fn multi_mode_product(
     job: &Job<'_>,
-    x: &Tensor<'a>,
+    x: &Tensor<'_>,
     matrices: &[(usize, ArrayView2<'_, f64>)],
-) -> Result<Tensor<'a>> {
+) -> Result<Tensor<'static>> {
     let mut shape = x.shape().to_vec();
     for (mode, matrix) in matrices {
         let len = shape.get_mut(*mode).ok_or_else(|| no_such_mode(*mode, x.shape()))?;
@@ -32,7 +32,11 @@ pub fn multi_mode_product<'a>(
     }
     let x = job.rereadable(&x.clone().counted(true))?;
     job.monitor.begin_phase("multiplying", None)?;
-    let result = multiply(job, &x, matrices)?;
+    let steps = cheapest_order(matrices);
+    let [(mode, matrix), rest @ ..] = &steps[..] else {
+        return Err(Error::Invalid("a product needs at least one matrix".into()));
+    };
+    let result = multiply(job, &job.product(&x, *mode, matrix)?, rest)?;
     let summary = job.summary(&result)?;
     if summary.missing > 0 || summary.peak().is_infinite() {
         Input::check(job, &x, Missing::Refused)?;
@@ -45,23 +49,29 @@ pub fn multi_mode_product<'a>(
     Ok(result)
 }
 
-/// The same product, unchecked. What shrinks the tensor most goes first.
+/// The same product, unchecked.
 pub(crate) fn multiply<'a>(
     job: &Job<'_>,
     x: &Tensor<'a>,
     matrices: &[(usize, ArrayView2<'_, f64>)],
 ) -> Result<Tensor<'a>> {
-    let mut steps = Vec::from_iter(matrices);
-    let repeats =
-        |(mode, _): &&(usize, _)| matrices.iter().filter(|step| step.0 == *mode).count() > 1;
-    if !steps.iter().any(repeats) {
-        // Exchanging two neighbouring products shows that this order has the fewest operations.
+    cheapest_order(matrices)
+        .into_iter()
+        .try_fold(x.clone(), |x, (mode, matrix)| job.product(&x, mode, &matrix))
+}
+
+/// The products in the order with the fewest operations, unless two share a mode.
+fn cheapest_order<'m>(
+    matrices: &[(usize, ArrayView2<'m, f64>)],
+) -> Vec<(usize, ArrayView2<'m, f64>)> {
+    let mut steps = matrices.to_vec();
+    if (1..steps.len()).all(|step| steps[..step].iter().all(|earlier| earlier.0 != steps[step].0)) {
         let saving = |matrix: &ArrayView2<'_, f64>| {
             1.0 / matrix.nrows() as f64 - 1.0 / matrix.ncols() as f64
         };
         steps.sort_by(|a, b| saving(&b.1).total_cmp(&saving(&a.1)));
     }
-    steps.into_iter().try_fold(x.clone(), |x, (mode, matrix)| job.product(&x, *mode, matrix))
+    steps
 }
 
 /// The unfolding of `x` along `mode` times its transpose.

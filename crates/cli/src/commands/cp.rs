@@ -1,0 +1,15 @@
+//! CP, tensor algebra and help with the rank.
+
+use clap::Subcommand;
+use tenfold::Result;
+
+use crate::print::Printer;
+
+#[derive(Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(self, _: Printer) -> Result<()> {
+        match self {}
+    }
+}

@@ -1,0 +1,10 @@
+//! One module for each command or family of commands.
+
+pub mod basic;
+pub mod cocluster;
+pub mod components;
+pub mod cp;
+pub mod demo;
+pub mod devices;
+pub mod files;
+pub mod reconstruct;

@@ -1,0 +1,40 @@
+//! `reconstruct`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+use tenfold::io::Output;
+use tenfold::{Result, shape_text};
+
+use crate::arguments::Running;
+use crate::fitting::about;
+use crate::print::Printer;
+
+#[derive(Args)]
+pub struct Reconstruct {
+    /// A model file
+    model: PathBuf,
+    /// The file to write
+    #[arg(short, long, value_name = "OUT.npy")]
+    output: PathBuf,
+    #[command(flatten)]
+    running: Running,
+}
+
+impl Reconstruct {
+    pub fn run(self, printer: Printer) -> Result<()> {
+        let (model, inputs) = (tenfold::load(&self.model)?, std::slice::from_ref(&self.model));
+        let output = Output::create(&self.output, inputs)?;
+        let options = self.running.options();
+        let x = model.reconstruct_lazily(&options).map_err(|error| about(inputs, error))?;
+        output.write_npy(&x)?;
+        let text = format!(
+            "wrote a {} tensor of {} to {}",
+            shape_text(x.shape()),
+            x.element(),
+            self.output.display()
+        );
+        printer.print(&json!({ "shape": x.shape(), "dtype": x.element() }), text)
+    }
+}

@@ -1,0 +1,64 @@
+//! The `tenfold` command. It converts arguments and presents results; the library does the rest.
+
+mod arguments;
+mod commands;
+mod fitting;
+mod print;
+mod progress;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::print::Printer;
+
+/// Tensor decompositions on any GPU or CPU, at any size.
+#[derive(Parser)]
+#[command(name = "tenfold", version, arg_required_else_help = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON object, and nothing else, on standard output
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Make an EEG-like tensor, decompose it, and show the result
+    Demo(commands::demo::Demo),
+    /// List the devices that jobs can run on
+    Devices,
+    #[command(flatten)]
+    Files(commands::files::Command),
+    #[command(flatten)]
+    Basic(commands::basic::Command),
+    #[command(flatten)]
+    Cp(commands::cp::Command),
+    #[command(flatten)]
+    Components(commands::components::Command),
+    #[command(flatten)]
+    Cocluster(commands::cocluster::Command),
+    /// Write the tensor that a model stands for
+    Reconstruct(commands::reconstruct::Reconstruct),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let printer = Printer { json: cli.json };
+    let outcome = match cli.command {
+        Command::Demo(demo) => demo.run(printer),
+        Command::Devices => commands::devices::run(printer),
+        Command::Files(command) => command.run(printer),
+        Command::Basic(command) => command.run(printer),
+        Command::Cp(command) => command.run(printer),
+        Command::Components(command) => command.run(printer),
+        Command::Cocluster(command) => command.run(printer),
+        Command::Reconstruct(reconstruct) => reconstruct.run(printer),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    // With standard error closed too, the status is all that is left to say it with.
+    let _ = writeln!(std::io::stderr(), "error: {}", print::one_line(&error.to_string()));
+    ExitCode::FAILURE
+}

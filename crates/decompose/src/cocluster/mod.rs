@@ -1,0 +1,5 @@
+//! Coclustering.
+
+use crate::Entry;
+
+pub(crate) const METHODS: &[Entry] = &[];

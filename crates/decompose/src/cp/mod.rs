@@ -1,0 +1,5 @@
+//! CP, tensor algebra and help with the rank.
+
+use crate::Entry;
+
+pub(crate) const METHODS: &[Entry] = &[];

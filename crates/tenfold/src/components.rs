@@ -1,0 +1,1 @@
+//! Component analysis: PCA, ICA and MWCA.

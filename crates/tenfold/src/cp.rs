@@ -1,0 +1,1 @@
+//! CP, tensor algebra and help with the rank.

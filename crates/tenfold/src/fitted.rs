@@ -1,0 +1,186 @@
+//! A model with the account of its fit, and its file.
+
+use std::any::Any;
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use tenfold_core::{
+    ElementType, Error, Metadata, Record, Result, Tensor, ensure, invalid, shape_text,
+};
+use tenfold_decompose::{Entry, Model};
+use tenfold_io::Output;
+
+use crate::engine::{self, Demand};
+use crate::{Options, Report};
+
+/// A model, which this dereferences to, and how it was fitted.
+#[derive(Clone, Debug)]
+pub struct Fitted<M: ?Sized> {
+    /// The model.
+    pub model: Box<M>,
+    /// How the fit went.
+    pub report: Report,
+    /// The method's name.
+    pub method: String,
+    /// The method's settings and the seed, as JSON.
+    pub settings: Value,
+    /// What was decomposed.
+    pub input: InputInfo,
+}
+
+/// A fitted model whose kind is known only at run time.
+pub type AnyFitted = Fitted<dyn Model>;
+
+/// The tensor that a model was fitted to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InputInfo {
+    /// Its shape.
+    pub shape: Vec<usize>,
+    /// The type that it was stored in.
+    pub dtype: ElementType,
+    /// Its axis labels, where its file had any.
+    pub metadata: Option<Arc<Metadata>>,
+}
+
+impl InputInfo {
+    pub(crate) fn of(x: &Tensor<'_>) -> Self {
+        Self { shape: x.shape().to_vec(), dtype: x.element(), metadata: x.metadata().cloned() }
+    }
+}
+
+impl<M: Model + ?Sized> Fitted<M> {
+    /// The model's arrays, and everything else as JSON.
+    pub fn to_record(&self) -> Record<'_> {
+        let mut record = Record::default().with_field("method", &self.method);
+        record.meta.extend(object_of(&self.report));
+        let model = self.model.record();
+        record.meta.extend(model.meta);
+        Record { arrays: model.arrays, ..record }
+            .with_field("settings", &self.settings)
+            .with_field("input", &self.input)
+    }
+
+    /// Writes the model file: an `.npz` that NumPy opens. An earlier file stays until this one is
+    /// whole.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        Output::create(path, &[] as &[&Path])?.write_model(&self.to_record())
+    }
+
+    /// The features of new data. `mode` is the axis that counts its samples, where the model
+    /// leaves a choice.
+    pub fn transform<'a>(
+        &self,
+        x: impl Into<Tensor<'a>>,
+        mode: Option<usize>,
+        options: &Options,
+    ) -> Result<Tensor<'static>> {
+        let x = x.into();
+        engine::run_for_tensor(options, &x, Demand::keeping(&x, TYPICAL_RANK), |job| {
+            self.model.transform(job, &x, mode)
+        })
+    }
+
+    /// The data that these features stand for.
+    pub fn inverse_transform<'a>(
+        &self,
+        features: impl Into<Tensor<'a>>,
+        options: &Options,
+    ) -> Result<Tensor<'static>> {
+        let features = features.into();
+        let demand = Demand::keeping(&features, TYPICAL_RANK);
+        engine::run_for_tensor(options, &features, demand, |job| {
+            self.model.inverse_transform(job, &features)
+        })
+    }
+}
+
+/// Applying a model is one product, whose size hardly bears on the choice of device.
+const TYPICAL_RANK: f64 = 32.0;
+
+fn object_of(value: &impl Serialize) -> Map<String, Value> {
+    match serde_json::to_value(value) {
+        Ok(Value::Object(fields)) => fields,
+        _ => Map::new(),
+    }
+}
+
+impl AnyFitted {
+    /// Puts together again what [`Fitted::to_record`] took apart.
+    pub fn from_record(record: &Record<'_>) -> Result<Self> {
+        let method: String = record.field("method")?;
+        let model = Entry::named(&method)?.model(record)?;
+        let report = Report::deserialize(&record.meta)
+            .map_err(|cause| invalid!("the model's report is not valid: {cause}"))?;
+        let input: InputInfo = record.field("input")?;
+        let axes =
+            input.metadata.as_ref().map_or(input.shape.len(), |metadata| metadata.axes.len());
+        ensure!(
+            axes == input.shape.len(),
+            "the model labels {axes} axes of a {} tensor",
+            shape_text(&input.shape)
+        );
+        Ok(Self { model, report, method, settings: record.field("settings")?, input })
+    }
+
+    /// The model, if it is an `M`.
+    pub fn as_model<M: Model>(&self) -> Option<&M> {
+        (&*self.model as &dyn Any).downcast_ref()
+    }
+
+    /// This model under its own type, or an error if it is of another.
+    pub fn downcast<M: Model>(self) -> Result<Fitted<M>> {
+        let Self { model, report, method, settings, input } = self;
+        let model =
+            (model as Box<dyn Any>).downcast().map_err(|_| invalid!("this is a {method} model"))?;
+        Ok(Fitted { model, report, method, settings, input })
+    }
+}
+
+/// Reads a model file.
+///
+/// ```
+/// use tenfold::ndarray::Array2;
+/// use tenfold::{Options, Svd, SvdSettings};
+///
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("model.npz");
+/// let x = Array2::<f64>::eye(4) * 3.0;
+/// tenfold::svd(&x, &SvdSettings::new(2), &Options::default())?.save(&path)?;
+///
+/// let model = tenfold::load(&path)?.downcast::<Svd>()?;
+/// assert!((model.s[0] - 3.0).abs() < 1e-6);
+/// # Ok::<(), tenfold::Error>(())
+/// ```
+pub fn load(path: impl AsRef<Path>) -> Result<AnyFitted> {
+    AnyFitted::from_record(&tenfold_io::read_model(&path)?).map_err(|error| match error {
+        Error::Invalid(cause) => Error::format(&path, cause),
+        other => other,
+    })
+}
+
+impl<M: ?Sized> Deref for Fitted<M> {
+    type Target = M;
+
+    fn deref(&self) -> &M {
+        &self.model
+    }
+}
+
+impl<M: ?Sized> DerefMut for Fitted<M> {
+    fn deref_mut(&mut self) -> &mut M {
+        &mut self.model
+    }
+}
+
+impl<M: Model + ?Sized> fmt::Display for Fitted<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of a {} tensor", self.method, shape_text(&self.input.shape))?;
+        let lines = [self.model.highlights(), self.report.highlights()].concat();
+        let width = lines.iter().map(|(title, _)| title.len()).max().unwrap_or(0);
+        lines.iter().try_for_each(|(title, text)| write!(f, "\n  {title:width$}  {text}"))
+    }
+}
