@@ -1,1 +1,13 @@
 //! The WGSL kernels of Tenfold.
+//!
+//! A [`Kernel`] is a template in `wgsl/` and, where it tiles, one [`Shape`] from a fixed table.
+//! [`Choices`] then fix, for one pipeline, how its operands are stored and which map it applies.
+
+mod choices;
+mod kernel;
+pub mod params;
+mod shape;
+
+pub use choices::{Choices, Format, Operation, Stored, TermsBy, Walk};
+pub use kernel::Kernel;
+pub use shape::Shape;

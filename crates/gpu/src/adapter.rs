@@ -126,3 +126,23 @@ fn instance() -> Result<wgpu::Instance> {
         ..wgpu::InstanceDescriptor::new_without_display_handle()
     }))
 }
+
+/// The size of the device's own memory, which only Vulkan tells.
+#[cfg(any(target_os = "linux", windows))]
+pub(crate) fn device_memory(device: &wgpu::Device) -> Option<usize> {
+    const DEVICE_LOCAL: u32 = 1;
+    // SAFETY: the handles are only read, and live as long as the guard that they come from.
+    let memory = unsafe {
+        let raw = device.as_hal::<wgpu::hal::api::Vulkan>()?;
+        let instance = raw.shared_instance().raw_instance();
+        instance.get_physical_device_memory_properties(raw.raw_physical_device())
+    };
+    let heaps = memory.memory_heaps_as_slice().iter();
+    let own = heaps.filter(|heap| heap.flags.as_raw() & DEVICE_LOCAL != 0);
+    own.map(|heap| heap.size).max()?.try_into().ok()
+}
+
+#[cfg(not(any(target_os = "linux", windows)))]
+pub(crate) fn device_memory(_: &wgpu::Device) -> Option<usize> {
+    None
+}

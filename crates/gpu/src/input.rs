@@ -1,0 +1,80 @@
+//! The tensors that a pass reads.
+
+use tenfold_core::{Access, Result, Tensor};
+use tenfold_shaders::TermsBy;
+use tenfold_shaders::params::Operand;
+use wgpu::WriteOnly;
+
+use crate::encoding::{Encoding, Terms};
+use crate::fill::fill;
+use crate::pass::{Bound, Pass};
+use crate::resident::Resident;
+use crate::route::Route;
+
+/// Longer than any tile, and short enough for a kernel to add to.
+const LONG_PERIOD: usize = 1 << 30;
+
+/// A tensor that a pass reads.
+pub(crate) struct Input<'a> {
+    tensor: Tensor<'a>,
+    encoding: Encoding,
+    route: Route,
+    /// Where its terms start among the small operands, and how many there are.
+    terms: [usize; 2],
+    terms_by: (TermsBy, usize),
+}
+
+impl<'a> Input<'a> {
+    pub(crate) fn new(pass: &mut Pass<'_>, x: &Tensor<'a>, mode: usize) -> Result<Self> {
+        let (job, view) = (pass.job(), x.view(mode));
+        let readable = |terms: &Terms| terms.coordinate(view).is_some();
+        let resident = Resident::of(&job.gpu, x).filter(|(_, terms)| readable(terms));
+        let (encoding, terms) = match &resident {
+            Some((resident, terms)) => (resident.encoding.clone(), terms.clone()),
+            None => {
+                let encoding = Encoding::of(x);
+                let terms = encoding.terms(x.affine()).filter(readable);
+                terms.map_or((Encoding::narrowed(x), Terms::identity()), |terms| (encoding, terms))
+            }
+        };
+        // Tiles are not read front to back.
+        let tensor = match x.source().access() {
+            Access::Sequential if resident.is_none() => {
+                x.spooled(&job.host_budget, &job.monitor)?
+            }
+            _ => x.clone(),
+        };
+
+        let (by, period) = terms.coordinate(view).expect("only readable terms are kept");
+        let count = terms.entries.len();
+        let start = match by {
+            TermsBy::Row => {
+                pass.small.vectors((0..view.len).map(|row| terms.entries[row / period % count]))
+            }
+            _ => pass.small.vectors(terms.entries),
+        };
+        let route = Route::new(pass, view, encoding.stored(), resident.map(|(r, _)| r), true);
+        Ok(Self { tensor, encoding, route, terms: [start as usize, count], terms_by: (by, period) })
+    }
+
+    /// The current tile.
+    pub(crate) fn open(&self, pass: &mut Pass<'_>) -> Result<Bound> {
+        let from_host = |runs, first, out: WriteOnly<'_, [u8]>| {
+            fill(&self.tensor, &self.encoding, runs, first, out)
+        };
+        let mut bound = self.route.open(pass, true, from_host)?;
+        let ([terms, count], (by, period)) = (self.terms, self.terms_by);
+        let origin = if by == TermsBy::Batch { pass.tile.batch } else { pass.tile.index };
+        let short = period.min(LONG_PERIOD);
+        bound.format.terms = by;
+        bound.operand = Operand {
+            terms: terms as u32,
+            count: count as u32,
+            first: (origin / period % count) as u32,
+            phase: short.saturating_sub(period - origin % period) as u32,
+            period: short as u32,
+            ..bound.operand
+        };
+        Ok(bound)
+    }
+}

@@ -1,0 +1,91 @@
+// Project, map, accumulate in one dispatch: `q = map(matrix · x)` and `Σ x qᵀ`, with `q` in
+// workgroup memory. A nonnegative map steps the weights in `out`.
+{% from "outer" import outer %}
+{% include "tile" %}
+{% include "fused" %}
+{{ outer("cross") }}
+
+// The owner's block of `coupling · h`.
+fn coupled(thread: u32, h: Block) -> Block {
+    let own = owned(thread);
+    publish(thread, h);
+    var sum = Block();
+    if thread < OWNERS {
+        for (var k = 0u; k < params.coupling.columns; k++) {
+            sum = multiply_add(matrix_block(params.coupling, own.x, k), get_block(in_second(k, own.y)), sum);
+        }
+    }
+    return sum;
+}
+
+// One round of coordinate descent. Owners take turns, and tell the later ones how far they moved.
+fn coordinate_round(thread: u32, p: Block, before: Block) -> Block {
+    let own = owned(thread);
+    let pull = coupled(thread, before);
+    var descent = {{ columns("p[#] - l1_of(own.x) - pull[#]") }};
+    var h = before;
+    workgroupBarrier();
+    for (var turn = 0u; turn < params.coupling.columns; turn++) {
+        let coupling = matrix_block(params.coupling, own.x, turn);
+        if thread < OWNERS && own.x == turn {
+            h = coordinate_steps(before, descent, coupling);
+            put_block(in_second(turn, own.y), before - h);
+        }
+        workgroupBarrier();
+        if thread < OWNERS && own.x > turn {
+            descent = multiply_add(coupling, get_block(in_second(turn, own.y)), descent);
+        }
+    }
+    return h;
+}
+
+fn step_weights(thread: u32, p: Block, fibres: Fibres) -> Block {
+    let row = owned(thread).x;
+    var h = Block();
+    if thread < OWNERS {
+        h = load_out(row, fibres);
+    }
+    if OPERATION == MULTIPLICATIVE {
+        h = multiplicative_step(h, p, coupled(thread, h), row, fibres);
+    } else {
+        for (var turn = 0u; turn < params.rounds; turn++) {
+            h = masked(coordinate_round(thread, p, h), rows_within(params.out, row), fibres.valid);
+        }
+    }
+    if thread < OWNERS {
+        store_out(0, row, fibres, h);
+        count_weights(h);
+    }
+    return h;
+}
+
+@compute @workgroup_size(THREADS)
+fn main(launch: Launch) {
+    let thread = launch.thread;
+    let group = group_of(launch.place, launch.grid);
+    if group >= params.groups {
+        return;
+    }
+    let end = min((group + 1) * params.chunk, params.blocks);
+    for (var start = group * params.chunk; start < end; start += WIDTH) {
+        stage_x(thread, 0, start);
+        workgroupBarrier();
+        let fibres = locate(start + owned(thread).y);
+        var q = project(thread);
+        if is_contrast() {
+            if thread < OWNERS {
+                q = contrast_block(q, fibres);
+            }
+        } else if OPERATION != IDENTITY {
+            q = step_weights(thread, q, fibres);
+        }
+        publish(thread, q);
+        cross_add(thread, min(WIDTH, end - start), SECOND_PANEL);
+        workgroupBarrier();
+    }
+
+    let size = vec2u(params.matrix.columns, params.matrix.rows);
+    let first = group * (size.x + 1) * size.y;
+    store_sums(thread, first);
+    cross_store(thread, first + size.y, vec2u(), size);
+}
