@@ -1,0 +1,7 @@
+//! PCA, ICA and MWCA.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+    Ok(())
+}

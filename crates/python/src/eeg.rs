@@ -1,0 +1,7 @@
+//! Time-frequency tensors and reports.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+    Ok(())
+}

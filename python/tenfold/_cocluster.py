@@ -1,0 +1,3 @@
+"""Coclustering."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""PCA, ICA and MWCA."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""CP and tensor algebra."""
+
+__all__: list[str] = []

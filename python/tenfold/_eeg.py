@@ -1,0 +1,3 @@
+"""Time-frequency tensors and reports."""
+
+__all__: list[str] = []

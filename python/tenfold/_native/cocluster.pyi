@@ -1,0 +1,1 @@
+# What crates/python/src/cocluster.rs registers.

@@ -1,0 +1,1 @@
+# What crates/python/src/components.rs registers.
