@@ -125,6 +125,8 @@ fn scale<E: Element, T: Real>(stored: &[u8], out: &mut [T], gain: T) {
         *value = T::of(number) * gain;
     }
     for (values, stored) in steps.iter_mut().zip(stored) {
+        // Left alone, the compiler vectorises across the steps, with gathers.
+        std::hint::black_box(());
         let numbers: [E; STEP] = bytemuck::pod_read_unaligned(stored);
         for lane in 0..STEP {
             values[lane] = T::of(numbers[lane]) * gain;

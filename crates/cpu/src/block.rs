@@ -6,8 +6,10 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use ndarray::{Array2, ArrayView2, s};
+use pulp::Simd;
 
 use crate::lanes::Lanes;
+use crate::wide::Wide;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
@@ -112,6 +114,19 @@ impl<T: Lanes> Block<T> {
     pub(crate) fn row_mut(&mut self, index: usize) -> &mut [T] {
         let (start, len) = (index * self.pitch, self.columns);
         &mut self.values_mut()[start..][..len]
+    }
+
+    /// A row as whole vectors, the last of which may hold padding.
+    #[inline(always)]
+    pub(crate) fn vectors<S: Simd>(&self, row: usize) -> &[T::Vector<S>] {
+        let vectors = bytemuck::cast_slice(&self.lines[row * self.pitch / T::LINE..]);
+        &vectors[..self.columns.div_ceil(Wide::<T, S>::WIDTH)]
+    }
+
+    #[inline(always)]
+    pub(crate) fn vectors_mut<S: Simd>(&mut self, row: usize) -> &mut [T::Vector<S>] {
+        let vectors = bytemuck::cast_slice_mut(&mut self.lines[row * self.pitch / T::LINE..]);
+        &mut vectors[..self.columns.div_ceil(Wide::<T, S>::WIDTH)]
     }
 
     pub(crate) fn clear(&mut self) {

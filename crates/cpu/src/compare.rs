@@ -3,17 +3,17 @@
 use std::ops::Range;
 
 use ndarray::{Array1, Array2, ArrayView2, Axis};
-use tenfold_core::{Backend, Compared, Comparison, FLOOR, Loss, Penalty, Result, Tensor, View};
+use tenfold_core::{Backend, Compared, Comparison, Loss, Penalty, Result, Tensor, View};
 
-use crate::Cpu;
 use crate::block::{Accumulator, Block};
 use crate::kernel::Write;
-use crate::lanes::{Lanes, sum_pairs, vectorized};
+use crate::lanes::Lanes;
 use crate::panel::Panel;
 use crate::shared::Shared;
 use crate::threads::Cost;
 use crate::tiling::Tiling;
-use crate::weights::{add_sums, at_least, merge_sums, no_sums, update, writable};
+use crate::weights::{add_sums, merge_sums, multiply, no_sums, writable};
+use crate::{Cpu, divergence};
 
 pub(crate) fn run<T: Lanes>(
     cpu: &Cpu,
@@ -80,7 +80,7 @@ impl<T: Lanes> Pass<'_, '_, T> {
             data.load(*x, view, 0..view.len, fibres.clone())?;
             h.load(weights, View { len: rank, ..view }, 0..rank, fibres.clone())?;
             model.synthesize(components, &h.block, &mut tiling.ahead(x, index + 1, 0..view.len));
-            loss += divergence(comparison, &data.block, &model.block);
+            loss += divergence::total(comparison.loss, &data.block, &model.block);
             cpu.monitor.advance(fibres.len() * view.len)?;
         }
         Ok(loss)
@@ -116,19 +116,22 @@ impl<T: Lanes> Pass<'_, '_, T> {
 
             u.synthesize(components, &h.block, ahead);
             if comparison.measure {
-                loss += divergence(comparison, &data.block, &u.block);
+                loss += divergence::total(comparison.loss, &data.block, &u.block);
             }
-            gradient_parts(comparison, &data.block, &mut u.block, v.as_mut().map(|v| &mut v.block));
+            self.gradient_parts(&data, &mut u, v.as_mut());
             u.project(components.part(), &mut gain, Write::Replace, ahead);
             if let Some(v) = &v {
                 v.project(components.part(), &mut cost, Write::Replace, ahead);
             }
-            step(comparison.loss, penalty, &mut h.block, &gain, &cost);
+            for k in 0..rank {
+                let damped = comparison.loss == Loss::ItakuraSaito;
+                multiply(&mut h.block, k, &gain, &cost, [penalty.l1[k], penalty.l2[k]], damped);
+            }
             claim.store(&h.block);
             add_sums(&mut sums, &h.block);
 
             u.synthesize(components, &h.block, ahead);
-            gradient_parts(comparison, &data.block, &mut u.block, v.as_mut().map(|v| &mut v.block));
+            self.gradient_parts(&data, &mut u, v.as_mut());
             u.accumulate(&h.block, numerator.next(), ahead);
             if let Some(v) = &v {
                 v.accumulate(&h.block, denominator.next(), ahead);
@@ -142,133 +145,16 @@ impl<T: Lanes> Pass<'_, '_, T> {
             weights: sums,
         })
     }
-}
 
-/// The total loss of a panel's model.
-fn divergence<T: Lanes>(comparison: &Comparison<'_>, data: &Block<T>, model: &Block<T>) -> f64 {
-    let (floor, tiny) = (T::of(FLOOR), T::min_positive_value());
-    match comparison.loss {
-        Loss::Frobenius => total(comparison.missing, data, model, |x, m| (x - m) * (x - m)) / 2.0,
-        Loss::KullbackLeibler => total(
-            comparison.missing,
-            data,
-            model,
-            #[inline(always)]
-            |x, m| {
-                let m = at_least(floor, m);
-                x * at_least(tiny, x / m).logarithm() + (m - x)
-            },
-        ),
-        Loss::ItakuraSaito => total(
-            comparison.missing,
-            data,
-            model,
-            #[inline(always)]
-            |x, m| {
-                let ratio = at_least(tiny, x / at_least(floor, m));
-                (ratio - T::one()) - ratio.logarithm()
-            },
-        ),
-    }
-}
-
-fn total<T: Lanes>(
-    missing: bool,
-    data: &Block<T>,
-    model: &Block<T>,
-    term: impl Fn(T, T) -> T,
-) -> f64 {
-    vectorized(
-        #[inline(always)]
-        || {
-            let mut total = 0.0;
-            for row in 0..data.rows() {
-                total += sum_pairs(
-                    data.row(row),
-                    model.row(row),
-                    #[inline(always)]
-                    |x, m| {
-                        let term = term(x, m);
-                        if missing & x.is_nan() { T::zero() } else { term }
-                    },
-                );
-            }
-            total
-        },
-    )
-}
-
-/// Turns the model in `u` into `x m^(β−2)`, and writes `m^(β−1)` to `v` if that is wanted.
-fn gradient_parts<T: Lanes>(
-    comparison: &Comparison<'_>,
-    data: &Block<T>,
-    u: &mut Block<T>,
-    v: Option<&mut Block<T>>,
-) {
-    let floor = T::of(FLOOR);
-    let Some(v) = v else {
-        // The padding is 0 / FLOOR, so whole lines can go through.
-        let (pitch, padded) = (data.pitch(), data.padded_columns());
-        let rows = u.values_mut().chunks_exact_mut(pitch).zip(data.values().chunks_exact(pitch));
-        return vectorized(
-            #[inline(always)]
-            || {
-                for (u, x) in rows.take(data.rows()) {
-                    let lines = u[..padded].chunks_exact_mut(T::LINE).zip(x.chunks_exact(T::LINE));
-                    for (u, x) in lines {
-                        for lane in 0..T::LINE {
-                            u[lane] = x[lane] / at_least(floor, u[lane]);
-                        }
-                    }
-                }
-            },
-        );
-    };
-    v.reshape(data.rows(), data.columns());
-    match comparison.loss {
-        Loss::Frobenius => both_parts(data, u, v, |x, m| (x, m)),
-        Loss::KullbackLeibler => both_parts(data, u, v, |x, m| (x / at_least(floor, m), T::one())),
-        Loss::ItakuraSaito => both_parts(data, u, v, |x, m| {
-            let inverse = at_least(floor, m).recip();
-            (x * inverse * inverse, inverse)
-        }),
-    }
-}
-
-fn both_parts<T: Lanes>(
-    data: &Block<T>,
-    u: &mut Block<T>,
-    v: &mut Block<T>,
-    parts: impl Fn(T, T) -> (T, T),
-) {
-    vectorized(
-        #[inline(always)]
-        || {
-            for row in 0..data.rows() {
-                for ((u, v), &x) in u.row_mut(row).iter_mut().zip(v.row_mut(row)).zip(data.row(row))
-                {
-                    let both = parts(x, *u);
-                    (*u, *v) = if x.is_nan() { (T::zero(), T::zero()) } else { both };
-                }
-            }
-        },
-    );
-}
-
-/// The multiplicative update of a panel's weights.
-fn step<T: Lanes>(
-    loss: Loss,
-    penalty: Penalty<'_>,
-    h: &mut Block<T>,
-    gain: &Block<T>,
-    cost: &Block<T>,
-) {
-    let (floor, damped) = (T::of(FLOOR), loss == Loss::ItakuraSaito);
-    for k in 0..h.rows() {
-        let (l1, l2) = (T::of(penalty.l1[k]), T::of(penalty.l2[k]));
-        update(h.row_mut(k), gain.row(k), cost.row(k), |h, gain, cost| {
-            let ratio = gain / at_least(floor, cost + l1 + l2 * h);
-            at_least(floor, h * if damped { ratio.sqrt() } else { ratio })
-        });
+    fn gradient_parts(&self, data: &Panel<T>, u: &mut Panel<T>, v: Option<&mut Panel<T>>) {
+        match v {
+            Some(v) => divergence::gradient_parts(
+                self.comparison.loss,
+                &data.block,
+                &mut u.block,
+                &mut v.block,
+            ),
+            None => divergence::ratio(&data.block, &mut u.block),
+        }
     }
 }

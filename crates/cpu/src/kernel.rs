@@ -12,6 +12,7 @@ use crate::block::{Block, Part, ROW_GROUP};
 use crate::lanes::Lanes;
 use crate::prefetch::Ahead;
 use crate::threads::share;
+use crate::wide::Wide;
 
 /// The bytes of a row that one dot-product tile takes, so that its rows stay in the L1 cache.
 const DOT_BYTES: usize = 2048;
@@ -73,10 +74,6 @@ macro_rules! with_constant {
     };
 }
 
-const fn width<T: Lanes, S: Simd>() -> usize {
-    size_of::<T::Vector<S>>() / size_of::<T>()
-}
-
 /// The corner of a tile in each operand, and the steps between rows.
 struct Tile<T> {
     a: *const T,
@@ -104,11 +101,11 @@ impl<T: Lanes> WithSimd for Combine<'_, T> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { c, write, a, b, ahead } = self;
         let (most_rows, most_vectors) = if S::REGISTER_COUNT >= 32 { (6, 4) } else { (4, 3) };
-        let vectors = b.columns.div_ceil(width::<T, S>());
+        let vectors = b.columns.div_ceil(Wide::<T, S>::WIDTH);
         let (strips, bands) = (vectors.div_ceil(most_vectors), a.rows.div_ceil(most_rows));
         let (c_row, mut cursor) = (c.pitch(), *ahead);
         for strip in (0..strips).map(|index| share(vectors, strips, index)) {
-            let column = strip.start * width::<T, S>();
+            let column = strip.start * Wide::<T, S>::WIDTH;
             for band in (0..bands).map(|index| share(a.rows, bands, index)) {
                 let tile = Tile {
                     a: a.values[band.start * a.row_step..].as_ptr(),
@@ -152,12 +149,12 @@ impl<T: Lanes> WithSimd for Dots<'_, T> {
     fn with_simd<S: Simd>(self, simd: S) {
         let Self { c, entries, a, b, ahead } = self;
         let most_rows = if S::REGISTER_COUNT >= 32 { 6 } else { 3 };
-        let vectors = a.columns.div_ceil(width::<T, S>());
+        let vectors = a.columns.div_ceil(Wide::<T, S>::WIDTH);
         let stretches = (a.columns * size_of::<T>()).div_ceil(DOT_BYTES);
         let bands = a.rows.div_ceil(most_rows);
         let (c_row, mut cursor) = (c.pitch(), *ahead);
         for stretch in (0..stretches).map(|index| share(vectors, stretches, index)) {
-            let column = stretch.start * width::<T, S>();
+            let column = stretch.start * Wide::<T, S>::WIDTH;
             for first in (0..b.rows).step_by(DOT_ROWS) {
                 for band in (0..bands).map(|index| share(a.rows, bands, index)) {
                     let wanted = if entries == Entries::Lower { band.end } else { b.rows };
@@ -208,7 +205,7 @@ impl<T: Lanes> Tile<T> {
                 for i in 0..ROWS {
                     let a = T::splat(simd, *self.a.add(i * self.a_row + k * self.a_column));
                     for j in 0..VECTORS {
-                        sums[i][j] = T::fused(simd, a, b[j], sums[i][j]);
+                        sums[i][j] = T::fused(simd, [a, b[j], sums[i][j]]);
                     }
                 }
             }
@@ -217,7 +214,7 @@ impl<T: Lanes> Tile<T> {
                 for j in 0..VECTORS {
                     *c.add(j) = match write {
                         Write::Replace => sums[i][j],
-                        Write::Add => T::plus(simd, *c.add(j), sums[i][j]),
+                        Write::Add => T::plus(simd, [*c.add(j), sums[i][j]]),
                     };
                 }
             }
@@ -241,7 +238,7 @@ impl<T: Lanes> Tile<T> {
                 for j in 0..ROW_GROUP {
                     let b = *self.b.add(j * self.b_row).cast::<T::Vector<S>>().add(k);
                     for i in 0..ROWS {
-                        sums[i][j] = T::fused(simd, a[i], b, sums[i][j]);
+                        sums[i][j] = T::fused(simd, [a[i], b, sums[i][j]]);
                     }
                 }
             }

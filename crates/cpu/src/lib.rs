@@ -6,7 +6,7 @@
 mod block;
 mod compare;
 mod contrast;
-mod elementary;
+mod divergence;
 mod gram;
 mod kernel;
 mod lanes;
@@ -20,6 +20,7 @@ mod threads;
 mod tiling;
 mod transpose;
 mod weights;
+mod wide;
 
 use std::sync::Arc;
 

@@ -3,11 +3,12 @@
 use tenfold_core::{Result, Runs, Summary, Tensor};
 
 use crate::Cpu;
-use crate::lanes::{Lanes, vectorized};
+use crate::lanes::Lanes;
 use crate::panel::Panel;
 use crate::prefetch::Ahead;
 use crate::threads::Cost;
 use crate::tiling::Tiling;
+use crate::wide::{Wide, vectorized};
 
 /// The values decoded at once. They stay in the L1 cache.
 const STRETCH: usize = 2048;
@@ -74,35 +75,39 @@ fn each_index<T: Lanes>(cpu: &Cpu, x: &Tensor<'_>, mode: usize) -> Result<Vec<Ve
 
 fn summarize<T: Lanes>(values: &[T], ahead: &mut Ahead) -> Summary {
     let (lines, tail) = values.as_chunks();
-    let summary = vectorized(
-        #[inline(always)]
-        || in_lanes(lines, ahead),
-    );
+    let summary = in_lanes(lines, ahead);
     // Any NaN has spoilt the sum, so only then is it looked for.
     if summary.sum.is_nan() { one_by_one(values) } else { summary.merge(one_by_one(tail)) }
 }
 
-#[inline(always)]
-fn in_lanes<T: Lanes>(lines: &[[T; 16]], ahead: &mut Ahead) -> Summary {
-    let (mut min, mut max) = ([T::infinity(); 16], [T::neg_infinity(); 16]);
-    let (mut sum, mut squares) = ([0.0; 16], [0.0; 16]);
-    let mut cursor = *ahead;
-    for line in lines {
-        cursor.step();
-        for (lane, &value) in line.iter().enumerate() {
-            min[lane] = if min[lane] < value { min[lane] } else { value };
-            max[lane] = if max[lane] > value { max[lane] } else { value };
-            sum[lane] += value.widen();
-            squares[lane] += value.widen() * value.widen();
+/// The values that one step takes: enough that the sums' latency is hidden.
+const STEP: usize = 16;
+
+vectorized! {
+    fn in_lanes<'a, T>(simd, steps: &'a [[T; STEP]], ahead: &'a mut Ahead) -> Summary {
+        let mut min = Wide::<T, S>::splat(simd, f64::INFINITY);
+        let mut max = min.of(f64::NEG_INFINITY);
+        let (mut sums, mut squares) = ([0.0; STEP], [0.0; STEP]);
+        let mut cursor = *ahead;
+        for step in steps {
+            cursor.step();
+            for vector in step.chunks_exact(Wide::<T, S>::WIDTH) {
+                let value = min.with(bytemuck::pod_read_unaligned(bytemuck::cast_slice(vector)));
+                (min, max) = (min.min(value), max.max(value));
+            }
+            for (lane, value) in step.iter().enumerate() {
+                sums[lane] += value.widen();
+                squares[lane] += value.widen() * value.widen();
+            }
         }
-    }
-    *ahead = cursor;
-    Summary {
-        min: min.into_iter().fold(T::infinity(), T::min).widen(),
-        max: max.into_iter().fold(T::neg_infinity(), T::max).widen(),
-        sum: sum.iter().sum(),
-        squares: squares.iter().sum(),
-        missing: 0,
+        *ahead = cursor;
+        Summary {
+            min: T::reduce(simd, min.vector)[1].widen(),
+            max: T::reduce(simd, max.vector)[2].widen(),
+            sum: sums.iter().sum(),
+            squares: squares.iter().sum(),
+            missing: 0,
+        }
     }
 }
 

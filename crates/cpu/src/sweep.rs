@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ndarray::{Array2, ArrayView1, ArrayView2};
-use tenfold_core::{FLOOR, Map, Result, Rule, Tensor, Totals};
+use tenfold_core::{Map, Result, Rule, Tensor, Totals};
 
 use crate::Cpu;
 use crate::block::{Accumulator, Block};
@@ -15,7 +15,7 @@ use crate::prefetch::Ahead;
 use crate::shared::Shared;
 use crate::threads::Cost;
 use crate::tiling::Tiling;
-use crate::weights::{add_sums, at_least, merge_sums, no_sums, update, writable};
+use crate::weights::{add_sums, descend, merge_sums, multiply, no_sums, writable};
 
 pub(crate) fn run<T: Lanes>(
     cpu: &Cpu,
@@ -135,10 +135,7 @@ impl<T: Lanes> Step<'_, T> {
                 fitted.reshape(rank, width);
                 combine(fitted, Write::Replace, self.gram.part(), weights.part(), ahead);
                 for k in 0..rank {
-                    let (l1, floor) = (T::of(self.l1[k]), T::of(FLOOR));
-                    update(weights.row_mut(k), target.row(k), fitted.row(k), |h, p, fit| {
-                        at_least(floor, h * p / at_least(floor, fit + l1))
-                    });
+                    multiply(weights, k, target, fitted, [self.l1[k], 0.0], false);
                 }
             }
             Rule::Coordinate { rounds } => {
@@ -146,10 +143,7 @@ impl<T: Lanes> Step<'_, T> {
                 for k in (0..rounds).flat_map(|_| 0..rank) {
                     let row = self.gram.part_of(k..k + 1, 0..rank);
                     combine(fitted, Write::Replace, row, weights.part(), ahead);
-                    let (l1, rate) = (T::of(self.l1[k]), self.gram.row(k)[k].recip());
-                    update(weights.row_mut(k), target.row(k), fitted.row(0), |h, p, fit| {
-                        at_least(T::zero(), h + (p - l1 - fit) * rate)
-                    });
+                    descend(weights, k, target, fitted, self.l1[k], self.gram.row(k)[k].recip());
                 }
             }
         }
