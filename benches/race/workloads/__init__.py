@@ -1,0 +1,1 @@
+"""One file for each family of methods. The race finds them by itself."""
