@@ -28,7 +28,7 @@ pub use budget::{Budget, Lease};
 pub use element::{Element, ElementType, Float, Real};
 pub use error::{Error, Result};
 pub use layout::{Layout, Runs, View, no_such_mode, shape_text};
-pub use metadata::{Axis, AxisKind, Event, Metadata};
+pub use metadata::{Axis, AxisKind, ChannelType, Event, Metadata};
 pub use monitor::{Counter, Flow, Monitor, Observer, Progress, Stats};
 pub use record::Record;
 pub use source::{Access, Source};

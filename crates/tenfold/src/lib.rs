@@ -42,9 +42,9 @@ pub use options::{Device, Options, Precision, parse_memory_limit};
 pub use products::{gram, mode_product, multi_mode_product};
 pub use report::Report;
 pub use tenfold_core::{
-    Access, Axis, AxisKind, Contrast, Element, ElementType, Error, Event, Float, Flow, Layout,
-    Loss, Metadata, Observer, Progress, Real, Record, Result, Source, Stats, Strides, Tensor,
-    shape_text,
+    Access, Axis, AxisKind, ChannelType, Contrast, Element, ElementType, Error, Event, Float, Flow,
+    Layout, Loss, Metadata, Observer, Progress, Real, Record, Result, Source, Stats, Strides,
+    Tensor, shape_text,
 };
 pub use tenfold_decompose::*;
 pub use tenfold_gpu::{AdapterInfo, AdapterKind, Gpu, wgpu};
