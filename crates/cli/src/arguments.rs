@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde::Serialize;
-use tenfold::{Device, Modes, Options, Precision};
+use tenfold::{Device, Mask, Modes, Options, Precision, Preparation, Runs, Span};
 
 use crate::progress;
 
@@ -35,7 +35,61 @@ impl Running {
             precision: self.precision.unwrap_or_default(),
             seed: self.seed.unwrap_or_default(),
             progress: Some(progress::bar()),
+            ..Options::default()
         }
+    }
+}
+
+/// What to do to the input first. Modes here are axes of the input.
+#[derive(Args)]
+#[command(next_help_heading = "Preparation, in this order")]
+pub struct Preparing {
+    /// A value that marks missing entries, as NaN does
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
+    missing: Option<f64>,
+    /// A range of each leading axis to keep, such as :,100:500
+    #[arg(long, value_name = "RANGES", value_delimiter = ',', allow_hyphen_values = true)]
+    select: Vec<Span>,
+    /// A file that marks the voxels to keep or the observed entries, or auto to drop the background
+    #[arg(long, value_name = "FILE|auto")]
+    pub mask: Option<PathBuf>,
+    /// Remove a straight line from each fibre along this mode
+    #[arg(long, value_name = "MODE")]
+    detrend: Option<usize>,
+    /// Detrend each run on its own: their number if they are equal, or else their lengths
+    #[arg(long, value_name = "N|LENGTHS", value_delimiter = ',', requires = "detrend")]
+    runs: Vec<usize>,
+    /// Remove the mean across each of these modes
+    #[arg(long, value_name = "MODES", value_delimiter = ',')]
+    center: Vec<usize>,
+    /// Give each slice of each of these modes a root mean square of 1
+    #[arg(long, value_name = "MODES", value_delimiter = ',')]
+    scale: Vec<usize>,
+    /// Merge these neighbouring axes into one mode, such as 0,1,2
+    #[arg(long, value_name = "AXES", value_delimiter = ',')]
+    group: Vec<usize>,
+}
+
+impl Preparing {
+    pub fn preparation(&self) -> tenfold::Result<Preparation> {
+        let mask = |path: &PathBuf| match path.to_str() {
+            Some("auto") => Ok(Mask::Auto),
+            _ => tenfold::open(path, &Default::default()).map(Mask::Given),
+        };
+        Ok(Preparation {
+            missing: self.missing,
+            select: self.select.clone(),
+            mask: self.mask.as_ref().map(mask).transpose()?,
+            detrend: self.detrend,
+            runs: match self.runs[..] {
+                [] => None,
+                [count] => Some(Runs::Count(count)),
+                _ => Some(Runs::Lengths(self.runs.clone())),
+            },
+            center: self.center.clone(),
+            scale: self.scale.clone(),
+            group: self.group.clone(),
+        })
     }
 }
 

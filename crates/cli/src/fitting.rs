@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Serialize;
 use tenfold::io::Output;
-use tenfold::{AnyFitted, Entry, Error, Result, Tensor};
+use tenfold::{AnyFitted, Entry, Error, Options, Result, Tensor};
 
-use crate::arguments::Running;
+use crate::arguments::{Preparing, Running};
 use crate::commands::files::Input;
 use crate::print::Printer;
 use crate::progress;
@@ -42,6 +42,8 @@ pub struct Fitting {
     #[arg(long, help_heading = "Result")]
     verify: bool,
     #[command(flatten)]
+    preparing: Preparing,
+    #[command(flatten)]
     pub running: Running,
 }
 
@@ -62,11 +64,13 @@ impl Fitting {
         settings["init"] = init_name.into();
         let start = init_file.map(tenfold::io::read_model).transpose()?;
         let method = Entry::named(method)?.method(settings, start.as_ref())?;
-        let inputs = Vec::from_iter(paths.iter().map(PathBuf::as_path).chain(init_file));
+        let inputs = Vec::from_iter(paths.iter().map(PathBuf::as_path).chain(init_file).chain(self.preparing.mask.as_deref()));
         let output = self.output.as_ref().map(|path| Output::create(path, &inputs)).transpose()?;
 
+        let prepare = self.preparing.preparation()?;
+        let options = || Options { prepare: prepare.clone(), ..self.running.options() };
         progress::finish_on_interrupt();
-        let fitted = tenfold::fit_any(x, &*method, &self.running.options())
+        let fitted = tenfold::fit_any(x, &*method, &options())
             .map_err(|error| about(paths, error))?;
         let mut record = fitted.to_record();
         let mut text = fitted.to_string();
@@ -75,7 +79,7 @@ impl Fitting {
             text += &format!("\nsaved to {}", path.display());
         }
         if self.verify && !progress::was_interrupted() {
-            let verification = tenfold::verify(x, &*method, &fitted, &self.running.options())?;
+            let verification = tenfold::verify(x, &*method, &fitted, &options())?;
             text += &format!("\nverified: {verification}");
             record = record.with_field("verify", verification);
         }

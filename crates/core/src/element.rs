@@ -85,6 +85,16 @@ impl ElementType {
         }
     }
 
+    /// `value` as a float type would store it. Integer types leave it as it is.
+    pub fn nearest(self, value: f64) -> f64 {
+        match self {
+            Self::F16 => f16::from_f64(value).into(),
+            Self::BF16 => bf16::from_f64(value).into(),
+            Self::F32 => (value as f32).into(),
+            _ => value,
+        }
+    }
+
     /// Whether the type can hold NaN and infinity.
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)

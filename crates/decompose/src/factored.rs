@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tenfold_core::{Layout, Record, Result, Tensor, ensure, shape_text};
 use tenfold_linalg::Matrix;
 
-use crate::{Job, Modes};
+use crate::{Factor, Job, Modes};
 
 /// Which unfolding of what tensor a matrix is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +44,12 @@ impl Folding {
             shape_text(right.shape())
         );
         Ok(())
+    }
+
+    /// The two named factors of `left right`.
+    pub(crate) fn factors(&self, left: (&str, &Matrix), right: (&str, &Matrix)) -> Vec<Factor> {
+        let others = self.mode.others(self.shape.len());
+        vec![Factor::new(left.0, self.mode.axes(), left.1), Factor::new(right.0, &others, &right.1.t())]
     }
 
     /// A block of the tensor that `left right` is the unfolding of.

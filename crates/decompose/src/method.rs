@@ -4,9 +4,11 @@ use std::any::Any;
 use std::fmt::Debug;
 use std::ops::Range;
 
+use ndarray::Array2;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tenfold_core::{Record, Result, Tensor, ensure, invalid};
+use tenfold_linalg::Matrix;
 
 use crate::Job;
 
@@ -48,6 +50,12 @@ pub trait Model: Any + Debug + Send + Sync {
         None
     }
 
+    /// The model's factors, for pictures and tables. Column `k` of each belongs to component `k`,
+    /// unless the model has a core.
+    fn factors(&self) -> Vec<Factor> {
+        Vec::new()
+    }
+
     /// A block of that tensor. The caller has checked the ranges against [`Model::shape`].
     fn block(&self, _job: &Job<'_>, _ranges: &[Range<usize>]) -> Result<Tensor<'static>> {
         Err(invalid!("this model does not stand for a whole tensor"))
@@ -67,6 +75,30 @@ pub trait Model: Any + Debug + Send + Sync {
     /// The data that these features stand for.
     fn inverse_transform(&self, _job: &Job<'_>, _features: &Tensor<'_>) -> Result<Tensor<'static>> {
         Err(invalid!("this model has no inverse transform"))
+    }
+}
+
+/// Components over one axis of the input, or over several.
+#[derive(Clone, Debug)]
+pub struct Factor {
+    /// The name of the model's array, such as `factor_0` or `mixing`.
+    pub name: String,
+    /// The axes of the input that the rows run over, together in C order.
+    pub axes: Vec<usize>,
+    /// A column for each component.
+    pub values: Array2<f64>,
+}
+
+impl Factor {
+    /// The factor called `name`, with a column for each component and rows over `axes`.
+    pub fn new(name: &str, axes: &[usize], values: &Matrix) -> Self {
+        Self { name: name.into(), axes: axes.to_vec(), values: values.to_owned() }
+    }
+
+    /// One factor for each mode, named as a record names a list.
+    pub fn of_each_mode(factors: &[Array2<f64>]) -> Vec<Self> {
+        let of_mode = |(mode, values): (usize, &Array2<f64>)| Self::new(&format!("factor_{mode}"), &[mode], values);
+        factors.iter().enumerate().map(of_mode).collect()
     }
 }
 

@@ -124,7 +124,7 @@ fn iterate(
 }
 
 /// An eighth of the fibres, in evenly spread runs, if that is still many more than `width`.
-fn sample_of<'a>(x: &Tensor<'a>, width: usize) -> Result<Option<Tensor<'a>>> {
+pub(crate) fn sample_of<'a>(x: &Tensor<'a>, width: usize) -> Result<Option<Tensor<'a>>> {
     const SHARE: usize = 8;
     let view = x.view(FIBRE);
     // Gathering from a device would cost more than the passes that it saves.
@@ -137,7 +137,8 @@ fn sample_of<'a>(x: &Tensor<'a>, width: usize) -> Result<Option<Tensor<'a>>> {
             .reshaped(Layout::c(&[kept, SHARE * view.len, view.after])?)?
             .slice(&[0..kept, 0..view.len, 0..view.after])?
     } else if view.after >= 64 * SHARE {
-        let (runs, run) = (4, view.after / 4 / SHARE);
+        let runs = (view.after / SHARE / 256).clamp(4, 32);
+let run = view.after / runs / SHARE;
         x.slice(&[0..view.before, 0..view.len, 0..runs * SHARE * run])?
             .reshaped(Layout::c(&[view.before, view.len, runs, SHARE * run])?)?
             .slice(&[0..view.before, 0..view.len, 0..runs, 0..run])?

@@ -14,7 +14,7 @@ use crate::method::brief;
 use crate::stopping::check_tol;
 use crate::subspace::{Accuracy, leading, require_resolved};
 use crate::unfolding::{FIBRE, Unfolding};
-use crate::{Fit, Folding, Job, Method, Model, Modes};
+use crate::{Factor, Fit, Folding, Job, Method, Model, Modes};
 
 /// The settings of a truncated SVD.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -158,6 +158,10 @@ impl Model for Svd {
 
     fn shape(&self) -> Option<Vec<usize>> {
         Some(self.folding.shape.clone())
+    }
+
+    fn factors(&self) -> Vec<Factor> {
+        self.folding.factors(("u", &self.u), ("vt", &self.vt))
     }
 
     fn block(&self, job: &Job<'_>, ranges: &[Range<usize>]) -> Result<Tensor<'static>> {

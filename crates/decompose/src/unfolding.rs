@@ -86,6 +86,20 @@ impl<'a> Unfolding<'a> {
         self.tensor.view(FIBRE).fibres()
     }
 
+    /// For each entry of a fibre in C order, its number as stored.
+    pub(crate) fn stored_numbers(&self) -> Vec<usize> {
+        let mut stored = Vec::from_iter(0..self.len());
+        for (place, &number) in self.numbering.iter().flatten().enumerate() {
+            stored[number] = place;
+        }
+        stored
+    }
+
+    /// The other axes in storage order, counted among themselves, with none for the fibre.
+    pub(crate) fn stored_order(&self) -> impl Iterator<Item = Option<usize>> {
+        self.companion.order().iter().map(|axis| axis.checked_sub(1))
+    }
+
     /// Rows over a fibre's entries in C order, as passes take them.
     pub(crate) fn to_stored<'m>(&self, rows: &'m Matrix) -> CowArray<'m, f64, Ix2> {
         match &self.numbering {

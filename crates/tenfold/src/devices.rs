@@ -10,7 +10,7 @@ use tenfold_core::{Error, Float, Result, Tensor};
 use tenfold_gpu::{AdapterKind, Gpu, adapters};
 
 use crate::engine::{self, Demand};
-use crate::{Device, Options};
+use crate::{Device, Options, prepare};
 
 /// Rough rates that the choice of device goes by. Only their ratios matter.
 mod rate {
@@ -71,7 +71,7 @@ pub fn devices() -> Vec<DeviceInfo> {
 /// A copy of `x` that stays on the device. Jobs on it run there with no upload, and products of
 /// it stay there too. Under [`Device::Auto`] that is the best real GPU, or else the CPU.
 pub fn to_device<'a>(x: impl Into<Tensor<'a>>, options: &Options) -> Result<Tensor<'a>> {
-    let x = x.into();
+    let x = prepare(x, options)?;
     let demand = Demand { work: f64::INFINITY, float: Float::F32 };
     Ok(engine::run(options, &x, demand, |job| job.load(&job.rereadable(&x)?))?.0)
 }

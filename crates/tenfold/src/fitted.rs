@@ -9,13 +9,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tenfold_core::{
-    ElementType, Error, Metadata, Record, Result, Tensor, ensure, invalid, shape_text,
+    ElementType, Error, Layout, Metadata, Record, Result, Tensor, ensure, invalid, shape_text,
 };
-use tenfold_decompose::{Entry, Model};
+use tenfold_decompose::{Entry, Factor, Model, Steps};
 use tenfold_io::Output;
 
 use crate::engine::{self, Demand};
-use crate::{Options, Report};
+use crate::reconstruct::stored_as;
+use crate::{Options, Report, prepare};
 
 /// A model, which this dereferences to, and how it was fitted.
 #[derive(Clone, Debug)]
@@ -30,12 +31,14 @@ pub struct Fitted<M: ?Sized> {
     pub settings: Value,
     /// What was decomposed.
     pub input: InputInfo,
+    /// How that was prepared. The model's own arrays are those of the prepared tensor.
+    pub steps: Steps,
 }
 
 /// A fitted model whose kind is known only at run time.
 pub type AnyFitted = Fitted<dyn Model>;
 
-/// The tensor that a model was fitted to.
+/// The tensor that a model was fitted to, or the part of it that was selected.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InputInfo {
     /// Its shape.
@@ -59,9 +62,10 @@ impl<M: Model + ?Sized> Fitted<M> {
         record.meta.extend(object_of(&self.report));
         let model = self.model.record();
         record.meta.extend(model.meta);
-        Record { arrays: model.arrays, ..record }
+        let record = Record { arrays: model.arrays, ..record }
             .with_field("settings", &self.settings)
-            .with_field("input", &self.input)
+            .with_field("input", &self.input);
+if self.steps.is_empty() { record } else { self.steps.add_to(record) }
     }
 
     /// Writes the model file: an `.npz` that NumPy opens. An earlier file stays until this one is
@@ -70,30 +74,36 @@ impl<M: Model + ?Sized> Fitted<M> {
         Output::create(path, &[] as &[&Path])?.write_model(&self.to_record())
     }
 
-    /// The features of new data. `mode` is the axis that counts its samples, where the model
-    /// leaves a choice.
-    pub fn transform<'a>(
-        &self,
-        x: impl Into<Tensor<'a>>,
-        mode: Option<usize>,
-        options: &Options,
-    ) -> Result<Tensor<'static>> {
-        let x = x.into();
-        engine::run_for_tensor(options, &x, Demand::keeping(&x, TYPICAL_RANK), |job| {
-            self.model.transform(job, &x, mode)
-        })
+    /// The model's factors over the axes of the input. Voxels that were masked out are zero.
+    pub fn components(&self) -> Result<Vec<Factor>> {
+        let (factors, shape) = (self.model.factors(), self.steps.shape_after(&self.input.shape)?);
+        let rows = |factor: &Factor| factor.axes.iter().map(|&axis| shape.get(axis)).product::<Option<usize>>();
+        let fits = factors.iter().all(|factor| rows(factor) == Some(factor.values.nrows()));
+        ensure!(fits, "the model's factors do not fit its {} input", shape_text(&shape));
+        self.steps.restore(factors, &self.input.shape)
     }
 
-    /// The data that these features stand for.
-    pub fn inverse_transform<'a>(
-        &self,
-        features: impl Into<Tensor<'a>>,
-        options: &Options,
-    ) -> Result<Tensor<'static>> {
+    /// The features of new data, which is first prepared as the model's input was. `mode` is the
+    /// axis that counts its samples, where the model leaves a choice.
+    pub fn transform<'a>(&self, x: impl Into<Tensor<'a>>, mode: Option<usize>, options: &Options) -> Result<Tensor<'static>> {
+        let (x, _) = prepare::again(&self.steps, &x.into(), mode, options)?;
+        engine::run_for_tensor(options, &x, Demand::keeping(&x, TYPICAL_RANK), |job| self.model.transform(job, &x, mode))
+    }
+
+    /// The data that these features stand for. Preparation is undone as far as it is the same for
+    /// all samples, so trends are not put back.
+    pub fn inverse_transform<'a>(&self, features: impl Into<Tensor<'a>>, options: &Options) -> Result<Tensor<'static>> {
         let features = features.into();
         let demand = Demand::keeping(&features, TYPICAL_RANK);
         engine::run_for_tensor(options, &features, demand, |job| {
-            self.model.inverse_transform(job, &features)
+            let prepared = self.model.inverse_transform(job, &features)?;
+            if !self.steps.changes_values() {
+                return Ok(prepared);
+            }
+            let (steps, shape) = self.steps.shared_by(prepared.shape())?;
+            let whole = Vec::from_iter(shape.into_iter().map(|len| 0..len));
+            let restored = steps.undo(&whole, &|ranges| prepared.slice(ranges)?.to_array())?;
+            Ok(stored_as(job.backend.float(), restored))
         })
     }
 }
@@ -123,7 +133,12 @@ impl AnyFitted {
             "the model labels {axes} axes of a {} tensor",
             shape_text(&input.shape)
         );
-        Ok(Self { model, report, method, settings: record.field("settings")?, input })
+        Layout::c(&input.shape)?;
+        let steps = Steps::from_record(record, &input.shape)?;
+        let prepared = steps.shape_after(&input.shape)?;
+        let fits = model.shape().is_none_or(|shape| shape == prepared);
+        ensure!(fits, "the model's arrays do not fit its {} input", shape_text(&prepared));
+        Ok(Self { model, report, method, settings: record.field("settings")?, input, steps })
     }
 
     /// The model, if it is an `M`.
@@ -133,10 +148,10 @@ impl AnyFitted {
 
     /// This model under its own type, or an error if it is of another.
     pub fn downcast<M: Model>(self) -> Result<Fitted<M>> {
-        let Self { model, report, method, settings, input } = self;
+        let Self { model, report, method, settings, input, steps } = self;
         let model =
             (model as Box<dyn Any>).downcast().map_err(|_| invalid!("this is a {method} model"))?;
-        Ok(Fitted { model, report, method, settings, input })
+        Ok(Fitted { model, report, method, settings, input, steps })
     }
 }
 

@@ -26,6 +26,7 @@ mod engine;
 mod fitted;
 mod methods;
 mod options;
+mod prepare;
 mod products;
 mod reconstruct;
 mod report;
@@ -39,6 +40,7 @@ pub use fitted::{AnyFitted, Fitted, InputInfo, load};
 pub use methods::{fit, fit_any, nmf, svd, tucker};
 pub use ndarray;
 pub use options::{Device, Options, Precision, parse_memory_limit};
+pub use prepare::prepare;
 pub use products::{gram, mode_product, multi_mode_product};
 pub use report::Report;
 pub use tenfold_core::{

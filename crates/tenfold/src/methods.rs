@@ -1,5 +1,7 @@
 //! The decompositions.
 
+use std::time::Instant;
+
 use serde_json::Value;
 use tenfold_core::{Float, Result, Tensor};
 use tenfold_decompose::{
@@ -7,7 +9,7 @@ use tenfold_decompose::{
 };
 
 use crate::engine::{self, Demand};
-use crate::{AnyFitted, Fitted, InputInfo, Options};
+use crate::{AnyFitted, Fitted, InputInfo, Options, prepare};
 
 /// Fits the model of whichever method `settings` belong to.
 pub fn fit<'a, M: Method>(
@@ -20,8 +22,12 @@ pub fn fit<'a, M: Method>(
 
 /// As [`fit`], for a method that was chosen at run time, through [`Entry`](crate::Entry).
 pub fn fit_any(x: &Tensor<'_>, method: &dyn AnyMethod, options: &Options) -> Result<AnyFitted> {
-    let demand = Demand { work: method.work_any(x.shape()), float: Float::F32 };
-    let ((model, fit), report) = engine::run(options, x, demand, |job| method.fit_any(job, x))?;
+    let started = Instant::now();
+    let (prepared, steps) = prepare::with_steps(x, options)?;
+    let demand = Demand { work: method.work_any(prepared.shape()), float: Float::F32 };
+    let ((model, fit), mut report) = engine::run(options, &prepared, demand, |job| method.fit_any(job, &prepared))?;
+    report.seconds = started.elapsed().as_secs_f64();
+    let input = InputInfo { dtype: x.element(), ..InputInfo::of(&options.prepare.selected(x)?) };
     let mut settings = method.settings();
     if let Value::Object(fields) = &mut settings {
         fields.insert("seed".into(), options.seed.into());
@@ -31,7 +37,7 @@ pub fn fit_any(x: &Tensor<'_>, method: &dyn AnyMethod, options: &Options) -> Res
         report: report.with_fit(fit),
         method: method.name().into(),
         settings,
-        input: InputInfo::of(x),
+        input, steps,
     })
 }
 

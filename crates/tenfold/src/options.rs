@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use tenfold_core::{Error, Observer, Result, ensure, invalid};
+use tenfold_decompose::Preparation;
 use tenfold_gpu::Gpu;
 
 /// The least memory limit that passes can work in.
@@ -34,6 +35,8 @@ pub struct Options {
     pub precision: Precision,
     /// The same seed on the same device gives the same bits.
     pub seed: u64,
+    /// What to do to the input first. A model remembers this, and repeats it on new data.
+    pub prepare: Preparation,
     /// Hears how the job is going, and can stop it.
     pub progress: Option<Observer>,
 }
@@ -128,6 +131,7 @@ impl fmt::Debug for Options {
             .field("memory_limit", &self.memory_limit)
             .field("precision", &self.precision)
             .field("seed", &self.seed)
+            .field("prepare", &self.prepare)
             .finish_non_exhaustive()
     }
 }

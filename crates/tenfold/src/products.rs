@@ -3,7 +3,7 @@
 use ndarray::{Array2, ArrayView2};
 use tenfold_core::{Result, Tensor};
 
-use crate::Options;
+use crate::{Options, prepare};
 use crate::engine::{self, Demand};
 
 /// `x ×ₙ matrix`: each fibre of `x` along `mode`, multiplied by `matrix`.
@@ -32,7 +32,7 @@ pub fn multi_mode_product<'a>(
     matrices: &[(usize, ArrayView2<'_, f64>)],
     options: &Options,
 ) -> Result<Tensor<'static>> {
-    let x = x.into();
+    let x = prepare(x, options)?;
     let rows = matrices.iter().map(|(_, matrix)| matrix.nrows()).min().unwrap_or(0);
     engine::run_for_tensor(options, &x, Demand::keeping(&x, rows as f64), |job| {
         tenfold_decompose::multi_mode_product(job, &x, matrices)
@@ -50,7 +50,7 @@ pub fn multi_mode_product<'a>(
 /// # Ok::<(), tenfold::Error>(())
 /// ```
 pub fn gram<'a>(x: impl Into<Tensor<'a>>, mode: usize, options: &Options) -> Result<Array2<f64>> {
-    let x = x.into();
+    let x = prepare(x, options)?;
     x.check_mode(mode)?;
     let demand = Demand::keeping(&x, x.shape()[mode] as f64 / 2.0);
     Ok(engine::run(options, &x, demand, |job| tenfold_decompose::gram(job, &x, mode))?.0)

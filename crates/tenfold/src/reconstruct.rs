@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use ndarray::ArrayD;
 use tenfold_core::{Access, Float, Layout, Real, Result, Tensor, ensure, invalid, shape_text};
 use tenfold_decompose::Model;
 
@@ -9,7 +10,8 @@ use crate::engine::{self, Demand};
 use crate::{Fitted, Options, Precision};
 
 impl<M: Model + ?Sized> Fitted<M> {
-    /// The whole tensor that the model stands for, as precise as the input was.
+    /// The whole tensor that the model stands for, with its preparation undone, and as precise as
+    /// the input was.
     pub fn reconstruct(&self, options: &Options) -> Result<Tensor<'static>> {
         self.block(&Vec::from_iter(self.model_shape()?.into_iter().map(|len| 0..len)), options)
     }
@@ -27,7 +29,13 @@ impl<M: Model + ?Sized> Fitted<M> {
         // Writing the result out costs more than computing it, so a GPU has nothing to save.
         let demand = Demand { work: 0.0, float: self.input.dtype.float() };
         let nothing = Tensor::from(ndarray::arr0(0u8));
-        engine::run_for_tensor(options, &nothing, demand, |job| self.model.block(job, ranges))
+        engine::run_for_tensor(options, &nothing, demand, |job| {
+            if !self.steps.changes_values() {
+                return self.model.block(job, ranges);
+            }
+            let block = self.steps.undo(ranges, &|ranges| self.model.block(job, ranges)?.to_array())?;
+            Ok(stored_as(job.backend.float(), block))
+        })
     }
 
     /// The whole tensor in C order, computed piece by piece as it is read. It can be written to
@@ -57,9 +65,16 @@ impl<M: Model + ?Sized> Fitted<M> {
     }
 
     fn model_shape(&self) -> Result<Vec<usize>> {
-        self.model.shape().ok_or_else(|| {
+        self.model.shape().map(|_| self.input.shape.clone()).ok_or_else(|| {
             invalid!("a {} model holds too little to rebuild its input", self.method)
         })
+    }
+}
+
+pub(crate) fn stored_as(float: Float, values: ArrayD<f64>) -> Tensor<'static> {
+    match float {
+        Float::F32 => values.mapv(|value| value as f32).into(),
+        Float::F64 => values.into(),
     }
 }
 
