@@ -15,6 +15,8 @@ use tenfold_linalg::Matrix;
 pub struct Job<'a> {
     /// Runs the passes.
     pub backend: &'a dyn Backend,
+    /// Runs passes over tensors too small to repay a trip to a GPU. Elsewhere it is `backend`.
+    pub host: &'a dyn Backend,
     /// Hears of progress. The backend reports to the same one.
     pub monitor: &'a Monitor,
     /// The host memory that copies of the input may take.
@@ -26,6 +28,11 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
+    /// This job, with its passes on the host.
+    pub fn on_host(&self) -> Self {
+        Self { backend: self.host, ..*self }
+    }
+
     /// The rounding unit of the passes.
     pub fn epsilon(&self) -> f64 {
         self.backend.float().epsilon()

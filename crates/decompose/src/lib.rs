@@ -12,6 +12,7 @@ mod input;
 mod job;
 mod krylov;
 mod method;
+mod momentum;
 mod nmf;
 mod nonnegative;
 mod prepare;

@@ -42,8 +42,13 @@ impl<'a> Stopping<'a> {
     /// Records `error`. It has converged if it moved by no more than `tol` times `unit` since it
     /// was last recorded.
     pub(crate) fn watch(&mut self, error: f64, unit: f64) {
-        let stalled =
-            self.fit.history.last().is_some_and(|last| (last - error).abs() <= self.tol * unit);
+        self.watch_over(1, error, unit);
+    }
+
+    /// As [`Stopping::watch`], but `error` must be that near to each of the last `looks` records.
+    pub(crate) fn watch_over(&mut self, looks: usize, error: f64, unit: f64) {
+        let near = |earlier: &&f64| (*earlier - error).abs() <= self.tol * unit;
+        let stalled = self.fit.history.iter().rev().take(looks).filter(near).count() == looks;
         self.fit.converged = stalled && self.tol > 0.0;
         self.fit.history.push(error);
     }

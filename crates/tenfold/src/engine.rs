@@ -91,9 +91,11 @@ fn attempt_until_done(
             Place::Cpu(float) => Box::new(Cpu::new(*float, budget.clone(), monitor.clone())),
             Place::Reference => Box::new(Reference::new(monitor.clone())),
         };
+        let beside_gpu = Cpu::new(Float::F32, budget.clone(), monitor.clone());
         let may_refine = options.precision == Precision::Auto;
         let job = Job {
             backend: &*backend,
+            host: if matches!(place, Place::Gpu(..)) { &beside_gpu } else { &*backend },
             monitor: &monitor,
             budget: &budget,
             seed: options.seed,

@@ -5,6 +5,7 @@ use ndarray::{Array2, Axis, Zip};
 use tenfold_core::{Comparison, FLOOR, Loss, Map, Penalty, Result, Rule, Tensor, WeightSums};
 use tenfold_linalg::{inner, row_gram};
 
+use crate::momentum::Momentum;
 use super::penalty::{Penalties, sums_of};
 use super::{NmfSettings, NmfSolver};
 use crate::input::Input;
@@ -12,8 +13,12 @@ use crate::stopping::Stopping;
 use crate::unfolding::{FIBRE, Unfolding};
 use crate::{Fit, Job, nonnegative};
 
-/// The iterations over which progress is judged. NMF crosses plateaus that fool a shorter look.
-const WINDOW: usize = 10;
+/// The iterations between two looks at the error.
+const WINDOW: usize = 5;
+
+/// The looks over which progress is judged. NMF crosses plateaus, and momentum makes the error
+/// swing, so a single one would be fooled.
+const LOOKS: usize = 2;
 
 /// Below this error, progress is judged in absolute terms: an exact fit is approached for ever.
 const NEARLY_EXACT: f64 = 0.01;
@@ -34,7 +39,8 @@ pub(super) fn run(
         components: x.to_stored(&components).as_standard_layout().into_owned(),
         sums: sums_of(&weights),
         weights: x.companion_of(weights)?,
-        momentum: None,
+        ahead: None,
+ momentum: Momentum::new(),
     };
     let missing = input.summary.missing;
     let by_sweeps = settings.loss == Loss::Frobenius && missing == 0;
@@ -64,7 +70,7 @@ pub(super) fn run(
         if looks {
             let objective = loss + state.penalties.total(&state.sums, &sums_of(&state.components));
             let error = (2.0 * objective.max(0.0) / unit.max(FLOOR)).sqrt();
-            stopping.watch(error, WINDOW as f64 * error.max(NEARLY_EXACT));
+            stopping.watch_over(LOOKS, error, (LOOKS * WINDOW) as f64 * error.max(NEARLY_EXACT));
         }
         stopping.end_iteration(residual.map(|residual| input.relative_error(residual)))?;
     }
@@ -80,8 +86,9 @@ struct State<'a> {
     components: Array2<f64>,
     weights: Tensor<'static>,
     sums: WeightSums,
-    /// The components carried further along their last step, and the steps since a restart.
-    momentum: Option<(Array2<f64>, usize)>,
+    /// The components, carried further along their last step.
+    ahead: Option<Array2<f64>>,
+    momentum: Momentum,
 }
 
 impl State<'_> {
@@ -93,40 +100,35 @@ impl State<'_> {
     fn sweep(&mut self, solver: NmfSolver) -> Result<f64> {
         let (rank, len) = self.components.dim();
         // More rounds solve each half better, and are cheap beside the products while they are few.
-        let rule = match solver {
-            NmfSolver::Hals => Rule::Coordinate { rounds: (len / (4 * rank)).clamp(2, 6) },
+        let rule = |affordable: usize| match solver {
+            NmfSolver::Hals => Rule::Coordinate { rounds: affordable.clamp(4, 12) },
             NmfSolver::Mu => Rule::Multiplicative,
         };
-        let (ahead, steps) = self.momentum.take().unwrap_or_else(|| (self.components.clone(), 0));
+        let ahead = self.ahead.take().unwrap_or_else(|| self.components.clone());
         let ahead_sums = sums_of(&ahead);
         let (l1, l2) = self.penalties.coefficients(&self.sums, &ahead_sums);
         let gram = row_gram(&ahead) + Array2::from_diag(&(l2 + FLOOR));
         let map =
-            Map::Nonnegative { rule, weights: &mut self.weights, gram: gram.view(), l1: l1.view() };
+            Map::Nonnegative { rule: rule(len / (2 * rank)), weights: &mut self.weights, gram: gram.view(), l1: l1.view() };
         let totals = self.job.sweep(self.x, FIBRE, &ahead, map)?;
         self.sums = totals.weights;
 
         let (l1, l2) = self.penalties.reversed().coefficients(&ahead_sums, &self.sums);
         let mut next = ahead.clone();
-        nonnegative::step(
-            rule,
+        nonnegative::step(rule(self.x.len() / len / (32 * rank)),
             &mut next,
             &(Array2::from_diag(&l2) + &totals.inner),
             &totals.cross,
             &l1,
         );
+        let explained = 2.0 * inner(&totals.cross, &next) - inner(&totals.inner, &row_gram(&next));
         if solver == NmfSolver::Hals {
-            // Nesterov's momentum, dropped whenever the update pulls against it.
-            let step = &next - &self.components;
-            if inner(&(&next - &ahead), &step) >= 0.0 {
-                let share = (steps + 1) as f64 / (steps + 4) as f64;
-                self.momentum =
-                    Some(((step * share + &next).mapv_into(|value| value.max(0.0)), steps + 1));
-            }
+            let merit = explained - 2.0 * self.penalties.total(&self.sums, &sums_of(&next));
+            let rounding = 4.0 * self.job.epsilon() * explained;
+            self.ahead = self.momentum.carry(&self.components, &ahead, &next, merit, rounding);
         }
         self.components = next;
-        Ok(2.0 * inner(&totals.cross, &self.components)
-            - inner(&totals.inner, &row_gram(&self.components)))
+        Ok(explained)
     }
 
     /// A multiplicative iteration on any loss. Returns the loss before it, if that is measured.
