@@ -64,14 +64,20 @@ impl Fitting {
         settings["init"] = init_name.into();
         let start = init_file.map(tenfold::io::read_model).transpose()?;
         let method = Entry::named(method)?.method(settings, start.as_ref())?;
-        let inputs = Vec::from_iter(paths.iter().map(PathBuf::as_path).chain(init_file).chain(self.preparing.mask.as_deref()));
+        let inputs = Vec::from_iter(
+            paths
+                .iter()
+                .map(PathBuf::as_path)
+                .chain(init_file)
+                .chain(self.preparing.mask.as_deref()),
+        );
         let output = self.output.as_ref().map(|path| Output::create(path, &inputs)).transpose()?;
 
         let prepare = self.preparing.preparation()?;
         let options = || Options { prepare: prepare.clone(), ..self.running.options() };
         progress::finish_on_interrupt();
-        let fitted = tenfold::fit_any(x, &*method, &options())
-            .map_err(|error| about(paths, error))?;
+        let fitted =
+            tenfold::fit_any(x, &*method, &options()).map_err(|error| about(paths, error))?;
         let mut record = fitted.to_record();
         let mut text = fitted.to_string();
         if let Some((output, path)) = output.zip(self.output.as_ref()) {

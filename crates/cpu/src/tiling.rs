@@ -11,6 +11,18 @@ use crate::prefetch::Ahead;
 /// A panel's size, chosen so that it, the next one and the small operands share an L2 cache.
 const PANEL_BYTES: usize = 192 << 10;
 
+/// Fibres up to this long lie as columns even if they are stored as rows, which are too short for
+/// vectors.
+const LONGEST_TRANSPOSED: usize = 128;
+
+/// Fibres that are stored as columns stay so up to this length. Beyond it, a panel wide enough
+/// for dot products would not fit the cache.
+const LONGEST_COLUMN: usize = 1024;
+
+/// The entries of each fibre in a panel that need not hold all of them.
+const BAND_OF_COLUMNS: usize = 128;
+const BAND_OF_ROWS: usize = 2048;
+
 /// Which way a panel lies in its block. Vectors run along the block's rows, so the longer side
 /// of the panel belongs there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,8 +50,8 @@ impl Tiling {
     pub(crate) fn whole<T: Lanes>(cpu: &Cpu, view: View, blocks: usize) -> Self {
         let values = cpu.panel_values::<T>() / blocks;
         let (longest_column, least_width) = match view.after {
-            1 => (tune("LC1", 128), tune("LW1", 32)),
-            _ => (tune("LC", 512), tune("LW", 64)),
+            1 => (LONGEST_TRANSPOSED, 32),
+            _ => (LONGEST_COLUMN, 64),
         };
         if view.len <= longest_column {
             Self::columns::<T>(cpu, view, view.len, blocks)
@@ -52,23 +64,18 @@ impl Tiling {
     pub(crate) fn partial<T: Lanes>(cpu: &Cpu, view: View) -> Self {
         let even =
             |most: usize| view.len.div_ceil(view.len.div_ceil(most)).next_multiple_of(T::LINE);
-        if view.len > tune("LC1", 128) && (view.after == 1 || view.fibres() < 2 * T::LINE) {
-            let height = even(2048).min(view.len);
+        if view.len > LONGEST_TRANSPOSED && (view.after == 1 || view.fibres() < 2 * T::LINE) {
+            let height = even(BAND_OF_ROWS).min(view.len);
             Self::new::<T>(view, Lie::Rows, height, (cpu.panel_values::<T>() / height).max(T::LINE))
         } else {
-            Self::columns::<T>(cpu, view, even(tune("PH", 128)).min(view.len), 1)
+            Self::columns::<T>(cpu, view, even(BAND_OF_COLUMNS).min(view.len), 1)
         }
     }
 
     /// Panels of `height` entries whose fibres are columns.
     pub(crate) fn columns<T: Lanes>(cpu: &Cpu, view: View, height: usize, blocks: usize) -> Self {
         let width = cpu.panel_values::<T>() / blocks / height;
-        Self::new::<T>(
-            view,
-            Lie::Columns,
-            height,
-            width.clamp(tune("MINW", 16) * T::LINE, tune("MAXW", 64) * T::LINE),
-        )
+        Self::new::<T>(view, Lie::Columns, height, width.clamp(16 * T::LINE, 64 * T::LINE))
     }
 
     fn new<T: Lanes>(view: View, lie: Lie, height: usize, width: usize) -> Self {
@@ -138,10 +145,6 @@ impl Tiling {
 
 impl Cpu {
     fn panel_values<T>(&self) -> usize {
-        tune("PB", PANEL_BYTES).min(self.budget.limit() / 16) / size_of::<T>()
+        PANEL_BYTES.min(self.budget.limit() / 16) / size_of::<T>()
     }
-}
-
-pub(crate) fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
 }

@@ -49,7 +49,10 @@ impl Folding {
     /// The two named factors of `left right`.
     pub(crate) fn factors(&self, left: (&str, &Matrix), right: (&str, &Matrix)) -> Vec<Factor> {
         let others = self.mode.others(self.shape.len());
-        vec![Factor::new(left.0, self.mode.axes(), left.1), Factor::new(right.0, &others, &right.1.t())]
+        vec![
+            Factor::new(left.0, self.mode.axes(), left.1),
+            Factor::new(right.0, &others, &right.1.t()),
+        ]
     }
 
     /// A block of the tensor that `left right` is the unfolding of.

@@ -97,7 +97,9 @@ impl Factor {
 
     /// One factor for each mode, named as a record names a list.
     pub fn of_each_mode(factors: &[Array2<f64>]) -> Vec<Self> {
-        let of_mode = |(mode, values): (usize, &Array2<f64>)| Self::new(&format!("factor_{mode}"), &[mode], values);
+        let of_mode = |(mode, values): (usize, &Array2<f64>)| {
+            Self::new(&format!("factor_{mode}"), &[mode], values)
+        };
         factors.iter().enumerate().map(of_mode).collect()
     }
 }

@@ -17,7 +17,14 @@ impl Momentum {
 
     /// Where the next update should start, if not from `new`, which the last one reached from
     /// `ahead`. The `merit` of `new` is to be maximised, and is uncertain by `rounding`.
-    pub(crate) fn carry(&mut self, old: &Matrix, ahead: &Matrix, new: &Matrix, merit: f64, rounding: f64) -> Option<Array2<f64>> {
+    pub(crate) fn carry(
+        &mut self,
+        old: &Matrix,
+        ahead: &Matrix,
+        new: &Matrix,
+        merit: f64,
+        rounding: f64,
+    ) -> Option<Array2<f64>> {
         let gain = merit - std::mem::replace(&mut self.merit, merit);
         let step = new - old;
         // Where the merit is lost in rounding, an update that pulls against the step is the sign.

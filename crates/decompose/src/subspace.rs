@@ -138,7 +138,7 @@ pub(crate) fn sample_of<'a>(x: &Tensor<'a>, width: usize) -> Result<Option<Tenso
             .slice(&[0..kept, 0..view.len, 0..view.after])?
     } else if view.after >= 64 * SHARE {
         let runs = (view.after / SHARE / 256).clamp(4, 32);
-let run = view.after / runs / SHARE;
+        let run = view.after / runs / SHARE;
         x.slice(&[0..view.before, 0..view.len, 0..runs * SHARE * run])?
             .reshaped(Layout::c(&[view.before, view.len, runs, SHARE * run])?)?
             .slice(&[0..view.before, 0..view.len, 0..runs, 0..run])?

@@ -65,7 +65,7 @@ impl<M: Model + ?Sized> Fitted<M> {
         let record = Record { arrays: model.arrays, ..record }
             .with_field("settings", &self.settings)
             .with_field("input", &self.input);
-if self.steps.is_empty() { record } else { self.steps.add_to(record) }
+        if self.steps.is_empty() { record } else { self.steps.add_to(record) }
     }
 
     /// Writes the model file: an `.npz` that NumPy opens. An earlier file stays until this one is
@@ -77,7 +77,9 @@ if self.steps.is_empty() { record } else { self.steps.add_to(record) }
     /// The model's factors over the axes of the input. Voxels that were masked out are zero.
     pub fn components(&self) -> Result<Vec<Factor>> {
         let (factors, shape) = (self.model.factors(), self.steps.shape_after(&self.input.shape)?);
-        let rows = |factor: &Factor| factor.axes.iter().map(|&axis| shape.get(axis)).product::<Option<usize>>();
+        let rows = |factor: &Factor| {
+            factor.axes.iter().map(|&axis| shape.get(axis)).product::<Option<usize>>()
+        };
         let fits = factors.iter().all(|factor| rows(factor) == Some(factor.values.nrows()));
         ensure!(fits, "the model's factors do not fit its {} input", shape_text(&shape));
         self.steps.restore(factors, &self.input.shape)
@@ -85,14 +87,25 @@ if self.steps.is_empty() { record } else { self.steps.add_to(record) }
 
     /// The features of new data, which is first prepared as the model's input was. `mode` is the
     /// axis that counts its samples, where the model leaves a choice.
-    pub fn transform<'a>(&self, x: impl Into<Tensor<'a>>, mode: Option<usize>, options: &Options) -> Result<Tensor<'static>> {
+    pub fn transform<'a>(
+        &self,
+        x: impl Into<Tensor<'a>>,
+        mode: Option<usize>,
+        options: &Options,
+    ) -> Result<Tensor<'static>> {
         let (x, _) = prepare::again(&self.steps, &x.into(), mode, options)?;
-        engine::run_for_tensor(options, &x, Demand::keeping(&x, TYPICAL_RANK), |job| self.model.transform(job, &x, mode))
+        engine::run_for_tensor(options, &x, Demand::keeping(&x, TYPICAL_RANK), |job| {
+            self.model.transform(job, &x, mode)
+        })
     }
 
     /// The data that these features stand for. Preparation is undone as far as it is the same for
     /// all samples, so trends are not put back.
-    pub fn inverse_transform<'a>(&self, features: impl Into<Tensor<'a>>, options: &Options) -> Result<Tensor<'static>> {
+    pub fn inverse_transform<'a>(
+        &self,
+        features: impl Into<Tensor<'a>>,
+        options: &Options,
+    ) -> Result<Tensor<'static>> {
         let features = features.into();
         let demand = Demand::keeping(&features, TYPICAL_RANK);
         engine::run_for_tensor(options, &features, demand, |job| {

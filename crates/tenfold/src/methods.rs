@@ -25,7 +25,8 @@ pub fn fit_any(x: &Tensor<'_>, method: &dyn AnyMethod, options: &Options) -> Res
     let started = Instant::now();
     let (prepared, steps) = prepare::with_steps(x, options)?;
     let demand = Demand { work: method.work_any(prepared.shape()), float: Float::F32 };
-    let ((model, fit), mut report) = engine::run(options, &prepared, demand, |job| method.fit_any(job, &prepared))?;
+    let ((model, fit), mut report) =
+        engine::run(options, &prepared, demand, |job| method.fit_any(job, &prepared))?;
     report.seconds = started.elapsed().as_secs_f64();
     let input = InputInfo { dtype: x.element(), ..InputInfo::of(&options.prepare.selected(x)?) };
     let mut settings = method.settings();
@@ -37,7 +38,8 @@ pub fn fit_any(x: &Tensor<'_>, method: &dyn AnyMethod, options: &Options) -> Res
         report: report.with_fit(fit),
         method: method.name().into(),
         settings,
-        input, steps,
+        input,
+        steps,
     })
 }
 

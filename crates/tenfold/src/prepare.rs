@@ -32,7 +32,12 @@ pub(crate) fn with_steps<'a>(x: &Tensor<'a>, options: &Options) -> Result<(Tenso
 }
 
 /// New data, prepared by a model's `steps`, and those steps as they were adapted to it.
-pub(crate) fn again<'a>(steps: &Steps, x: &Tensor<'a>, samples: Option<usize>, options: &Options) -> Result<(Tensor<'a>, Steps)> {
+pub(crate) fn again<'a>(
+    steps: &Steps,
+    x: &Tensor<'a>,
+    samples: Option<usize>,
+    options: &Options,
+) -> Result<(Tensor<'a>, Steps)> {
     let x = prepare(x, options)?;
     if steps.is_empty() {
         return Ok((x, Steps::default()));
@@ -40,7 +45,11 @@ pub(crate) fn again<'a>(steps: &Steps, x: &Tensor<'a>, samples: Option<usize>, o
     on_host(&x, options, |job| steps.repeat(job, &x, samples))
 }
 
-fn on_host<T>(x: &Tensor<'_>, options: &Options, task: impl Fn(&Job<'_>) -> Result<T>) -> Result<T> {
+fn on_host<T>(
+    x: &Tensor<'_>,
+    options: &Options,
+    task: impl Fn(&Job<'_>) -> Result<T>,
+) -> Result<T> {
     let host = Options { device: Device::Cpu, precision: Precision::F64, ..options.clone() };
     Ok(engine::run(&host, x, Demand { work: 0.0, float: Float::F64 }, task)?.0)
 }

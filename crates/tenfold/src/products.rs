@@ -3,8 +3,8 @@
 use ndarray::{Array2, ArrayView2};
 use tenfold_core::{Result, Tensor};
 
-use crate::{Options, prepare};
 use crate::engine::{self, Demand};
+use crate::{Options, prepare};
 
 /// `x ×ₙ matrix`: each fibre of `x` along `mode`, multiplied by `matrix`.
 ///

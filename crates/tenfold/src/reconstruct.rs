@@ -33,7 +33,8 @@ impl<M: Model + ?Sized> Fitted<M> {
             if !self.steps.changes_values() {
                 return self.model.block(job, ranges);
             }
-            let block = self.steps.undo(ranges, &|ranges| self.model.block(job, ranges)?.to_array())?;
+            let block =
+                self.steps.undo(ranges, &|ranges| self.model.block(job, ranges)?.to_array())?;
             Ok(stored_as(job.backend.float(), block))
         })
     }

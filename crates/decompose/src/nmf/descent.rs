@@ -5,10 +5,10 @@ use ndarray::{Array2, Axis, Zip};
 use tenfold_core::{Comparison, FLOOR, Loss, Map, Penalty, Result, Rule, Tensor, WeightSums};
 use tenfold_linalg::{inner, row_gram};
 
-use crate::momentum::Momentum;
 use super::penalty::{Penalties, sums_of};
 use super::{NmfSettings, NmfSolver};
 use crate::input::Input;
+use crate::momentum::Momentum;
 use crate::stopping::Stopping;
 use crate::unfolding::{FIBRE, Unfolding};
 use crate::{Fit, Job, nonnegative};
@@ -40,7 +40,7 @@ pub(super) fn run(
         sums: sums_of(&weights),
         weights: x.companion_of(weights)?,
         ahead: None,
- momentum: Momentum::new(),
+        momentum: Momentum::new(),
     };
     let missing = input.summary.missing;
     let by_sweeps = settings.loss == Loss::Frobenius && missing == 0;
@@ -108,14 +108,19 @@ impl State<'_> {
         let ahead_sums = sums_of(&ahead);
         let (l1, l2) = self.penalties.coefficients(&self.sums, &ahead_sums);
         let gram = row_gram(&ahead) + Array2::from_diag(&(l2 + FLOOR));
-        let map =
-            Map::Nonnegative { rule: rule(len / (2 * rank)), weights: &mut self.weights, gram: gram.view(), l1: l1.view() };
+        let map = Map::Nonnegative {
+            rule: rule(len / (2 * rank)),
+            weights: &mut self.weights,
+            gram: gram.view(),
+            l1: l1.view(),
+        };
         let totals = self.job.sweep(self.x, FIBRE, &ahead, map)?;
         self.sums = totals.weights;
 
         let (l1, l2) = self.penalties.reversed().coefficients(&ahead_sums, &self.sums);
         let mut next = ahead.clone();
-        nonnegative::step(rule(self.x.len() / len / (32 * rank)),
+        nonnegative::step(
+            rule(self.x.len() / len / (32 * rank)),
             &mut next,
             &(Array2::from_diag(&l2) + &totals.inner),
             &totals.cross,

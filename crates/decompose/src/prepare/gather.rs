@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use ndarray::{Array2, ArrayD, Axis as ArrayAxis, Dimension, indices};
 use serde::{Deserialize, Serialize};
-use tenfold_core::{Access, Axis, AxisKind, Float, Layout, Real, Result, Tensor, View, ensure, shape_text};
+use tenfold_core::{
+    Access, Axis, AxisKind, Float, Layout, Real, Result, Tensor, View, ensure, shape_text,
+};
 
 use crate::Factor;
 use crate::unfolding::{FIBRE, Unfolding};
@@ -28,14 +30,19 @@ impl Gather {
 
     pub(super) fn group(shape: &[usize], axes: &[usize]) -> Result<Self> {
         let range = axes[0]..axes[0] + axes.len();
-        ensure!(range.clone().eq(axes.iter().copied()), "only neighbouring axes, in order, can be grouped, not {axes:?}");
+        ensure!(
+            range.clone().eq(axes.iter().copied()),
+            "only neighbouring axes, in order, can be grouped, not {axes:?}"
+        );
         Ok(Self { lengths: shape[range.clone()].to_vec(), axes: range, kept: None })
     }
 
     /// The lengths that stand for the gathered axes afterwards.
     fn gathered(&self) -> Vec<usize> {
         match &self.kept {
-            Some(kept) => [kept.len()].into_iter().chain(self.axes.clone().skip(1).map(|_| 1)).collect(),
+            Some(kept) => {
+                [kept.len()].into_iter().chain(self.axes.clone().skip(1).map(|_| 1)).collect()
+            }
             None => vec![self.lengths.iter().product()],
         }
     }
@@ -74,7 +81,8 @@ impl Gather {
 
     /// The shape before this step, if `shape` can have come from it.
     pub(super) fn shape_before(&self, shape: &[usize]) -> Option<Vec<usize>> {
-        (shape.get(self.gathered_axes())? == self.gathered()).then(|| replaced(shape, self.gathered_axes(), &self.lengths))
+        (shape.get(self.gathered_axes())? == self.gathered())
+            .then(|| replaced(shape, self.gathered_axes(), &self.lengths))
     }
 
     pub(super) fn apply<'a>(&self, x: &Tensor<'a>) -> Result<Tensor<'a>> {
@@ -82,18 +90,28 @@ impl Gather {
         let axes = Vec::from_iter(self.axes.clone());
         let voxels = Unfolding::new(x, &axes)?;
         let stored = voxels.stored_numbers();
-        let rows = self.kept.as_ref().map_or(stored.clone(), |kept| kept.iter().map(|&voxel| stored[voxel]).collect());
+        let rows = self
+            .kept
+            .as_ref()
+            .map_or(stored.clone(), |kept| kept.iter().map(|&voxel| stored[voxel]).collect());
         let taken = take(&voxels.tensor, FIBRE, rows)?;
 
         // The unfolding stores the other axes around its fibre, which is now the gathered axis.
-        let others = Vec::from_iter((0..shape.len()).filter(|axis| !self.gathered_axes().contains(axis)));
-        let number = |place: Option<usize>| place.map_or(self.gathered_axes(), |place| others[place]..others[place] + 1);
+        let others =
+            Vec::from_iter((0..shape.len()).filter(|axis| !self.gathered_axes().contains(axis)));
+        let number = |place: Option<usize>| {
+            place.map_or(self.gathered_axes(), |place| others[place]..others[place] + 1)
+        };
         let layout = Layout::new(&shape, &Vec::from_iter(voxels.stored_order().flat_map(number)))?;
         let metadata = x.metadata().map(|metadata| {
             let mut metadata = (**metadata).clone();
             let voxels = self.gathered().into_iter().map(|_| Axis::new("voxel", AxisKind::Space));
-            let is_spatial = metadata.axes[self.axes.clone()].iter().all(|axis| axis.kind == AxisKind::Space);
-            metadata.axes.splice(self.axes.clone(), voxels.map(|axis| if is_spatial { axis } else { Axis::default() }));
+            let is_spatial =
+                metadata.axes[self.axes.clone()].iter().all(|axis| axis.kind == AxisKind::Space);
+            metadata.axes.splice(
+                self.axes.clone(),
+                voxels.map(|axis| if is_spatial { axis } else { Axis::default() }),
+            );
             metadata.voxel_to_world = None;
             Arc::new(metadata)
         });
@@ -104,7 +122,8 @@ impl Gather {
     fn rows_of(&self, ranges: &[Range<usize>]) -> Vec<Option<usize>> {
         let row = |index: ndarray::IxDyn| {
             let places = index.slice().iter().zip(ranges).zip(&self.lengths);
-            let voxel = places.fold(0, |voxel, ((offset, range), len)| voxel * len + range.start + offset);
+            let voxel =
+                places.fold(0, |voxel, ((offset, range), len)| voxel * len + range.start + offset);
             self.kept.as_ref().map_or(Some(voxel), |kept| kept.binary_search(&voxel).ok())
         };
         indices(Vec::from_iter(ranges.iter().map(Range::len))).into_iter().map(row).collect()
@@ -112,19 +131,25 @@ impl Gather {
 
     /// A block of the tensor before this step, from a block of the one after it. Voxels that were
     /// masked out are zero.
-    pub(super) fn undo(&self, ranges: &[Range<usize>], after: impl FnOnce(&[Range<usize>]) -> Result<ArrayD<f64>>) -> Result<ArrayD<f64>> {
+    pub(super) fn undo(
+        &self,
+        ranges: &[Range<usize>],
+        after: impl FnOnce(&[Range<usize>]) -> Result<ArrayD<f64>>,
+    ) -> Result<ArrayD<f64>> {
         let rows = self.rows_of(&ranges[self.axes.clone()]);
         let shape = Vec::from_iter(ranges.iter().map(Range::len));
         let outer: usize = shape[..self.axes.start].iter().product();
         let inner: usize = shape[self.axes.end..].iter().product();
         let mut block = ndarray::Array3::zeros((outer, rows.len(), inner));
-        if let Some((&first, &last)) = rows.iter().flatten().min().zip(rows.iter().flatten().max()) {
+        if let Some((&first, &last)) = rows.iter().flatten().min().zip(rows.iter().flatten().max())
+        {
             let mut wanted = Vec::from_iter(self.gathered_axes().map(|_| 0..1));
             wanted[0] = first..last + 1;
             let gathered = after(&replaced(ranges, self.axes.clone(), &wanted))?;
             let gathered = gathered.to_shape((outer, wanted[0].len(), inner)).expect("same size");
             for (mut voxel, row) in block.axis_iter_mut(ArrayAxis(1)).zip(rows) {
-                row.into_iter().for_each(|row| voxel.assign(&gathered.index_axis(ArrayAxis(1), row - first)));
+                row.into_iter()
+                    .for_each(|row| voxel.assign(&gathered.index_axis(ArrayAxis(1), row - first)));
             }
         }
         Ok(block.into_shape_with_order(shape).expect("same size"))
@@ -135,12 +160,15 @@ impl Gather {
     pub(super) fn restore(&self, factor: Factor, shape: &[usize]) -> Option<Factor> {
         let first = self.axes.start;
         let axes = Vec::from_iter(factor.axes.iter().flat_map(|&axis| self.axes_before(axis)));
-        let (Some(place), Some(kept)) = (factor.axes.iter().position(|&axis| axis == first), &self.kept) else {
+        let (Some(place), Some(kept)) =
+            (factor.axes.iter().position(|&axis| axis == first), &self.kept)
+        else {
             return (!axes.is_empty()).then_some(Factor { axes, ..factor });
         };
         let inner: usize = factor.axes[place + 1..].iter().map(|&axis| shape[axis]).product();
         let voxels: usize = self.lengths.iter().product();
-        let mut values = Array2::zeros((factor.values.nrows() / kept.len() * voxels, factor.values.ncols()));
+        let mut values =
+            Array2::zeros((factor.values.nrows() / kept.len() * voxels, factor.values.ncols()));
         for (row, components) in factor.values.rows().into_iter().enumerate() {
             let (outer, voxel) = (row / inner / kept.len(), kept[row / inner % kept.len()]);
             values.row_mut((outer * voxels + voxel) * inner + row % inner).assign(&components);

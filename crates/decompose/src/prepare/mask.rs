@@ -36,15 +36,19 @@ impl Mask {
     /// `x` with NaN in the entries that are not observed, if this is a mask of entries.
     pub(super) fn hide<'a>(&self, x: &Tensor<'a>) -> Result<Tensor<'a>> {
         fn hidden<'a, T: Real>(x: Tensor<'a>, mask: Tensor<'a>) -> Tensor<'a> {
-            Tensor::computed(x.layout().clone(), x.source().access(), move |start, out: &mut [T]| {
-                let mut flags = vec![T::zero(); out.len()];
-                x.read(start, out)?;
-                mask.read(start, &mut flags)?;
-                for (value, flag) in out.iter_mut().zip(flags) {
-                    *value = if is_set(flag.widen()) { *value } else { T::nan() };
-                }
-                Ok(())
-            })
+            Tensor::computed(
+                x.layout().clone(),
+                x.source().access(),
+                move |start, out: &mut [T]| {
+                    let mut flags = vec![T::zero(); out.len()];
+                    x.read(start, out)?;
+                    mask.read(start, &mut flags)?;
+                    for (value, flag) in out.iter_mut().zip(flags) {
+                        *value = if is_set(flag.widen()) { *value } else { T::nan() };
+                    }
+                    Ok(())
+                },
+            )
         }
         let mask = match self {
             Self::Given(mask) if mask.shape() == x.shape() => mask.reordered(x.layout().order())?,
@@ -59,23 +63,34 @@ impl Mask {
 
     /// The voxels of `x` to keep, if this is a mask of voxels. `x` is what `spans` select of a
     /// tensor of shape `whole`.
-    pub(super) fn voxels(&self, job: &Job<'_>, x: &Tensor<'_>, (whole, spans): (&[usize], &[Span])) -> Result<Option<Gather>> {
+    pub(super) fn voxels(
+        &self,
+        job: &Job<'_>,
+        x: &Tensor<'_>,
+        (whole, spans): (&[usize], &[Span]),
+    ) -> Result<Option<Gather>> {
         let spatial = spatial_axes(x);
         let (axes, flags) = match self {
             Self::Given(mask) if mask.shape() == whole => return Ok(None),
             Self::Given(mask) => {
                 let (axes, flags) = placed(mask, whole, spatial)?;
                 let selected = &ranges(whole, spans)?[axes.clone()];
-                let flags = flags.slice_each_axis(|axis| Slice::from(selected[axis.axis.0].clone()));
+                let flags =
+                    flags.slice_each_axis(|axis| Slice::from(selected[axis.axis.0].clone()));
                 (axes, flags.iter().map(|&flag| is_set(flag)).collect())
             }
             Self::Auto => {
                 let axes = spatial.unwrap_or(0..x.ndim().saturating_sub(1));
-                ensure!((1..x.ndim()).contains(&axes.len()), "an automatic mask needs voxels and another axis");
+                ensure!(
+                    (1..x.ndim()).contains(&axes.len()),
+                    "an automatic mask needs voxels and another axis"
+                );
                 (axes.clone(), foreground(job, x, axes)?)
             }
         };
-        let kept = Vec::from_iter(flags.iter().enumerate().filter_map(|(index, &keep)| keep.then_some(index)));
+        let kept = Vec::from_iter(
+            flags.iter().enumerate().filter_map(|(index, &keep)| keep.then_some(index)),
+        );
         ensure!(!kept.is_empty(), "the mask keeps nothing");
         Ok(Some(Gather::mask(x.shape(), axes, kept)))
     }
@@ -85,18 +100,39 @@ impl Mask {
 fn spatial_axes(x: &Tensor<'_>) -> Option<Range<usize>> {
     let metadata = x.metadata()?;
     let first = metadata.axis_of(AxisKind::Space)?;
-    Some(first..first + metadata.axes[first..].iter().take_while(|axis| axis.kind == AxisKind::Space).count())
+    Some(
+        first
+            ..first
+                + metadata.axes[first..]
+                    .iter()
+                    .take_while(|axis| axis.kind == AxisKind::Space)
+                    .count(),
+    )
 }
 
 /// The axes of `shape` that `mask` covers, and its values. Spatial axes come before others.
-fn placed(mask: &Tensor<'_>, shape: &[usize], spatial: Option<Range<usize>>) -> Result<(Range<usize>, ArrayD<f64>)> {
+fn placed(
+    mask: &Tensor<'_>,
+    shape: &[usize],
+    spatial: Option<Range<usize>>,
+) -> Result<(Range<usize>, ArrayD<f64>)> {
     let long = |lens: &[usize]| Vec::from_iter(lens.iter().copied().filter(|&len| len != 1));
-    let windows = (0..=shape.len().saturating_sub(mask.ndim())).map(|first| first..first + mask.ndim());
-    let fits = |axes: &Range<usize>| shape.get(axes.clone()).is_some_and(|lens| !lens.is_empty() && long(lens) == long(mask.shape()));
+    let windows =
+        (0..=shape.len().saturating_sub(mask.ndim())).map(|first| first..first + mask.ndim());
+    let fits = |axes: &Range<usize>| {
+        shape
+            .get(axes.clone())
+            .is_some_and(|lens| !lens.is_empty() && long(lens) == long(mask.shape()))
+    };
     let axes = spatial.into_iter().chain(windows).find(fits).ok_or_else(|| {
-        invalid!("a {} mask fits neither a {} tensor nor neighbouring axes of it", shape_text(mask.shape()), shape_text(shape))
+        invalid!(
+            "a {} mask fits neither a {} tensor nor neighbouring axes of it",
+            shape_text(mask.shape()),
+            shape_text(shape)
+        )
     })?;
-    let values = mask.to_array()?.into_shape_clone(&shape[axes.clone()]).expect("the lengths agree");
+    let values =
+        mask.to_array()?.into_shape_clone(&shape[axes.clone()]).expect("the lengths agree");
     Ok((axes, values))
 }
 
@@ -108,9 +144,11 @@ fn foreground(job: &Job<'_>, x: &Tensor<'_>, axes: Range<usize>) -> Result<Vec<b
         true => (voxel.squares / (voxels.fibres() - voxel.missing) as f64).sqrt(),
         false => 0.0,
     });
-    let levels = voxels.to_logical(ndarray::Array1::from_iter(levels).insert_axis(ndarray::Axis(0)));
+    let levels =
+        voxels.to_logical(ndarray::Array1::from_iter(levels).insert_axis(ndarray::Axis(0)));
     let mut varying = Vec::from_iter(levels.iter().copied().filter(|&level| level > 0.0));
     varying.sort_by(f64::total_cmp);
-    let bright = varying.get((DIM * varying.len() as f64) as usize).copied().unwrap_or(f64::INFINITY);
+    let bright =
+        varying.get((DIM * varying.len() as f64) as usize).copied().unwrap_or(f64::INFINITY);
     Ok(levels.iter().map(|&level| level >= BACKGROUND * bright).collect())
 }

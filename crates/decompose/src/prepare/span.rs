@@ -35,7 +35,9 @@ impl FromStr for Span {
         };
         let span = match text.split_once(':') {
             Some((start, stop)) => end(start).and_then(|start| Ok(Self(start, end(stop)?))),
-            None => end(text).map(|index| Self(index, index.and_then(|i: i64| i.checked_add(1)).filter(|&i| i != 0))),
+            None => end(text).map(|index| {
+                Self(index, index.and_then(|i: i64| i.checked_add(1)).filter(|&i| i != 0))
+            }),
         };
         span.map_err(|_| invalid!("a range looks like 10:200 or :-5, not `{text}`"))
     }
@@ -74,7 +76,9 @@ pub(super) fn select<'a>(x: &Tensor<'a>, spans: &[Span]) -> Result<Tensor<'a>> {
                 (AxisKind::Space, Some(matrix)) => spatial.next().into_iter().for_each(|column| {
                     matrix.iter_mut().for_each(|row| row[3] += row[column] * range.start as f64);
                 }),
-                (AxisKind::Time | AxisKind::Trial, _) if range.len() < len => metadata.events.clear(),
+                (AxisKind::Time | AxisKind::Trial, _) if range.len() < len => {
+                    metadata.events.clear()
+                }
                 _ => {}
             }
             if range.len() < len {

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use tenfold_core::{Record, Result, Tensor, ensure, invalid, shape_text};
 
 use super::gather::Gather;
+use super::mark_missing;
 use super::span::{Span, select};
 use super::trend::{Runs, Trend};
-use super::mark_missing;
 use crate::input::{Input, Missing};
 use crate::{Factor, Job};
 
@@ -35,15 +35,21 @@ impl Step {
         let input = Input::check(job, x, Missing::Allowed)?;
         let fibres = x.view(mode).fibres();
         let slices = job.summaries(&input.tensor, mode)?.into_iter();
-        let sizes = slices.map(|slice| input.scale * (slice.squares / (fibres - slice.missing) as f64).sqrt());
-        Ok(Self::Scale { mode, sizes: sizes.map(|size| if size.is_normal() { size } else { 1.0 }).collect() })
+        let sizes = slices
+            .map(|slice| input.scale * (slice.squares / (fibres - slice.missing) as f64).sqrt());
+        Ok(Self::Scale {
+            mode,
+            sizes: sizes.map(|size| if size.is_normal() { size } else { 1.0 }).collect(),
+        })
     }
 
     pub(super) fn apply<'a>(&self, x: &Tensor<'a>) -> Result<Tensor<'a>> {
         match self {
             Self::Gather(gather) => gather.apply(x),
             Self::Trend(trend) => trend.apply(x),
-            Self::Scale { mode, sizes } => x.shifted_along(*mode, &vec![0.0; sizes.len()], &sizes.recip().to_vec()),
+            Self::Scale { mode, sizes } => {
+                x.shifted_along(*mode, &vec![0.0; sizes.len()], &sizes.recip().to_vec())
+            }
         }
     }
 
@@ -71,7 +77,9 @@ impl Step {
                 };
                 Trend::lines(job, x, *mode, runs).map(Self::Trend)
             }
-            Self::Trend(Trend { mode, .. }) if !self.fits(x.shape()) || samples.is_some_and(|axis| axis != *mode) => {
+            Self::Trend(Trend { mode, .. })
+                if !self.fits(x.shape()) || samples.is_some_and(|axis| axis != *mode) =>
+            {
                 x.check_mode(*mode)?;
                 Trend::means(job, x, *mode).map(Self::Trend)
             }
@@ -117,9 +125,10 @@ impl Steps {
         let record = record.with_field("preparation", self);
         self.steps.iter().enumerate().fold(record, |record, (index, step)| match step {
             Step::Gather(Gather { kept: None, .. }) => record,
-            Step::Gather(Gather { kept: Some(kept), .. }) => {
-                record.with(&array_name(index), Array1::from_iter(kept.iter().map(|&voxel| voxel as i64)))
-            }
+            Step::Gather(Gather { kept: Some(kept), .. }) => record.with(
+                &array_name(index),
+                Array1::from_iter(kept.iter().map(|&voxel| voxel as i64)),
+            ),
             Step::Trend(trend) => record.with(&array_name(index), &trend.terms),
             Step::Scale { sizes, .. } => record.with(&array_name(index), sizes),
         })
@@ -132,7 +141,11 @@ impl Steps {
             let name = array_name(index);
             match step {
                 Step::Gather(_) if record.get(&name).is_none() => {}
-                Step::Gather(gather) => gather.kept = Some(record.array::<Ix1>(&name)?.iter().map(|&voxel| voxel as usize).collect()),
+                Step::Gather(gather) => {
+                    gather.kept = Some(
+                        record.array::<Ix1>(&name)?.iter().map(|&voxel| voxel as usize).collect(),
+                    )
+                }
                 Step::Trend(trend) => trend.terms = record.array(&name)?,
                 Step::Scale { sizes, .. } => *sizes = record.array(&name)?,
             }
@@ -150,7 +163,11 @@ impl Steps {
     fn shapes(&self, shape: &[usize]) -> Result<Vec<Vec<usize>>> {
         let mut shape = shape.to_vec();
         let after = |step: &Step| {
-            ensure!(step.fits(&shape), "the model's preparation does not fit a {} tensor", shape_text(&shape));
+            ensure!(
+                step.fits(&shape),
+                "the model's preparation does not fit a {} tensor",
+                shape_text(&shape)
+            );
             if let Step::Gather(gather) = step {
                 shape = gather.shape_after(&shape)?;
             }
@@ -161,11 +178,18 @@ impl Steps {
 
     /// New data, prepared as the model's input was, and the steps as they were adapted to it.
     /// `samples` is the axis that counts its samples, if that is known, and is not selected from.
-    pub fn repeat<'a>(&self, job: &Job<'_>, x: &Tensor<'a>, samples: Option<usize>) -> Result<(Tensor<'a>, Self)> {
-        let samples = samples.map(|axis| self.steps.iter().rev().fold(axis, |axis, step| match step {
-            Step::Gather(gather) => gather.axes_before(axis).start,
-            _ => axis,
-        }));
+    pub fn repeat<'a>(
+        &self,
+        job: &Job<'_>,
+        x: &Tensor<'a>,
+        samples: Option<usize>,
+    ) -> Result<(Tensor<'a>, Self)> {
+        let samples = samples.map(|axis| {
+            self.steps.iter().rev().fold(axis, |axis, step| match step {
+                Step::Gather(gather) => gather.axes_before(axis).start,
+                _ => axis,
+            })
+        });
         let mut spans = self.select.clone();
         if let Some(span) = samples.and_then(|axis| spans.get_mut(axis)) {
             *span = Span::default();
@@ -191,7 +215,9 @@ impl Steps {
         let (mut shape, mut steps) = (shape.to_vec(), Vec::new());
         for step in self.steps.iter().rev() {
             if let Step::Gather(gather) = step {
-                shape = gather.shape_before(&shape).ok_or_else(|| invalid!("a {} tensor does not have the model's voxels", shape_text(&shape)))?;
+                shape = gather.shape_before(&shape).ok_or_else(|| {
+                    invalid!("a {} tensor does not have the model's voxels", shape_text(&shape))
+                })?;
             }
             if step.fits(&shape) && !matches!(step, Step::Trend(Trend { runs: Some(_), .. })) {
                 steps.insert(0, step.clone());
@@ -205,7 +231,10 @@ impl Steps {
     pub fn restore(&self, mut factors: Vec<Factor>, shape: &[usize]) -> Result<Vec<Factor>> {
         for (step, shape) in self.steps.iter().zip(self.shapes(shape)?).rev() {
             if let Step::Gather(gather) = step {
-                factors = factors.into_iter().filter_map(|factor| gather.restore(factor, &shape)).collect();
+                factors = factors
+                    .into_iter()
+                    .filter_map(|factor| gather.restore(factor, &shape))
+                    .collect();
             }
         }
         Ok(factors)

@@ -24,12 +24,17 @@ impl Runs {
     pub(super) fn lengths(self, len: usize) -> Result<Vec<usize>> {
         let lengths = match self {
             Self::Count(count) => {
-                ensure!(count > 0 && len > 0 && len.is_multiple_of(count), "a mode of length {len} does not divide into {count} equal runs");
+                ensure!(
+                    count > 0 && len > 0 && len.is_multiple_of(count),
+                    "a mode of length {len} does not divide into {count} equal runs"
+                );
                 vec![len / count; count]
             }
             Self::Lengths(lengths) => lengths,
         };
-        let total = lengths.iter().try_fold(0usize, |total, &run| total.checked_add(run).filter(|_| run > 0));
+        let total = lengths
+            .iter()
+            .try_fold(0usize, |total, &run| total.checked_add(run).filter(|_| run > 0));
         ensure!(total == Some(len), "runs of {lengths:?} do not make up a mode of length {len}");
         Ok(lengths)
     }
@@ -50,10 +55,19 @@ pub(super) struct Trend {
 impl Trend {
     pub(super) fn means(job: &Job<'_>, x: &Tensor<'_>, mode: usize) -> Result<Self> {
         let terms = fit_lines(job, x, mode, &[x.shape()[mode]], false)?;
-        Ok(Self { mode, runs: None, terms: terms.slice_axis(Axis(mode), Slice::from(..1)).to_owned() })
+        Ok(Self {
+            mode,
+            runs: None,
+            terms: terms.slice_axis(Axis(mode), Slice::from(..1)).to_owned(),
+        })
     }
 
-    pub(super) fn lines(job: &Job<'_>, x: &Tensor<'_>, mode: usize, runs: Vec<usize>) -> Result<Self> {
+    pub(super) fn lines(
+        job: &Job<'_>,
+        x: &Tensor<'_>,
+        mode: usize,
+        runs: Vec<usize>,
+    ) -> Result<Self> {
         Ok(Self { mode, terms: fit_lines(job, x, mode, &runs, true)?, runs: Some(runs) })
     }
 
@@ -76,7 +90,12 @@ impl Trend {
         let terms = Tensor::from(&self.terms).reordered(x.layout().order())?;
         let mut stored = vec![0.0; terms.len()];
         terms.read(0, &mut stored)?;
-        let removal = Removal { view: x.view(self.mode), terms_view: terms.view(self.mode), terms: stored, places: self.places() };
+        let removal = Removal {
+            view: x.view(self.mode),
+            terms_view: terms.view(self.mode),
+            terms: stored,
+            places: self.places(),
+        };
         let removed = match x.element().float() {
             Float::F32 => removal.of::<f32>(x.clone()),
             Float::F64 => removal.of::<f64>(x.clone()),
@@ -87,9 +106,13 @@ impl Trend {
     /// Adds the trend back to a block.
     pub(super) fn undo(&self, ranges: &[Range<usize>], block: &mut ArrayD<f64>) {
         let along = Axis(self.mode);
-        let terms = self.terms.slice_each_axis(|axis| if axis.axis == along { Slice::from(..) } else { ranges[axis.axis.0].clone().into() });
+        let terms = self.terms.slice_each_axis(|axis| {
+            if axis.axis == along { Slice::from(..) } else { ranges[axis.axis.0].clone().into() }
+        });
         let Some(places) = self.places() else { return *block += &terms };
-        for (slice, &(level, time)) in block.axis_iter_mut(along).zip(&places[ranges[self.mode].clone()]) {
+        for (slice, &(level, time)) in
+            block.axis_iter_mut(along).zip(&places[ranges[self.mode].clone()])
+        {
             Zip::from(slice)
                 .and(terms.index_axis(along, level))
                 .and(terms.index_axis(along, level + 1))
@@ -103,7 +126,13 @@ fn times(len: usize) -> impl Iterator<Item = f64> {
 }
 
 /// The least-squares level and slope of each run of each fibre, over the entries that are not NaN.
-fn fit_lines(job: &Job<'_>, x: &Tensor<'_>, mode: usize, runs: &[usize], sloping: bool) -> Result<ArrayD<f64>> {
+fn fit_lines(
+    job: &Job<'_>,
+    x: &Tensor<'_>,
+    mode: usize,
+    runs: &[usize],
+    sloping: bool,
+) -> Result<ArrayD<f64>> {
     let has_holes = Input::check(job, x, Missing::Allowed)?.summary.missing > 0;
     let mut ranges = Vec::from_iter(x.shape().iter().map(|&len| 0..len));
     let mut terms = ArrayD::zeros(x.layout().with_len(mode, 2 * runs.len())?.shape());
@@ -111,27 +140,37 @@ fn fit_lines(job: &Job<'_>, x: &Tensor<'_>, mode: usize, runs: &[usize], sloping
     for (index, &len) in runs.iter().enumerate() {
         ranges[mode] = ranges[mode].end..ranges[mode].end + len;
         let times = Vec::from_iter(times(len).map(|time| if sloping { time } else { 0.0 }));
-        let powers = Array2::from_shape_fn((3, len), |(power, index)| times[index].powi(power as i32));
+        let powers =
+            Array2::from_shape_fn((3, len), |(power, index)| times[index].powi(power as i32));
         let run = x.slice(&ranges)?;
         let moments = |x: &Tensor<'_>| job.product(x, mode, &powers)?.to_array::<f64>();
         let (sums, counts) = if has_holes {
             let observed = run.mapped(|value| if value.is_nan() { 0.0 } else { 1.0 });
-            (moments(&run.mapped_as::<f64>(|value| if value.is_nan() { 0.0 } else { value }))?, moments(&observed)?)
+            (
+                moments(&run.mapped_as::<f64>(|value| if value.is_nan() { 0.0 } else { value }))?,
+                moments(&observed)?,
+            )
         } else {
             let mut shape = vec![1; x.ndim()];
             shape[mode] = 3;
-            (moments(&run)?, powers.sum_axis(Axis(1)).into_shape_with_order(shape).expect("three sums"))
+            (
+                moments(&run)?,
+                powers.sum_axis(Axis(1)).into_shape_with_order(shape).expect("three sums"),
+            )
         };
         let counts = counts.broadcast(sums.shape()).expect("the shapes agree but for ones");
         let mut line = terms.slice_axis_mut(Axis(mode), Slice::from(2 * index..2 * index + 2));
-        Zip::from(line.lanes_mut(Axis(mode))).and(sums.lanes(Axis(mode))).and(counts.lanes(Axis(mode))).for_each(|mut line, sums, counts| {
-            let count = counts[0].max(1.0);
-            let (mean, middle) = (sums[0] / count, counts[1] / count);
-            // Two samples are at least 1 apart, so any real spread is at least a half.
-            let spread = counts[2] - middle * counts[1];
-            let slope = if spread > 0.25 { (sums[1] - mean * counts[1]) / spread } else { 0.0 };
-            (line[0], line[1]) = (mean - slope * middle, slope);
-        });
+        Zip::from(line.lanes_mut(Axis(mode)))
+            .and(sums.lanes(Axis(mode)))
+            .and(counts.lanes(Axis(mode)))
+            .for_each(|mut line, sums, counts| {
+                let count = counts[0].max(1.0);
+                let (mean, middle) = (sums[0] / count, counts[1] / count);
+                // Two samples are at least 1 apart, so any real spread is at least a half.
+                let spread = counts[2] - middle * counts[1];
+                let slope = if spread > 0.25 { (sums[1] - mean * counts[1]) / spread } else { 0.0 };
+                (line[0], line[1]) = (mean - slope * middle, slope);
+            });
     }
     Ok(terms)
 }
@@ -162,15 +201,23 @@ impl Removal {
     fn subtract(&self, mut position: usize, mut values: &mut [f64]) {
         let View { len, after, .. } = self.view;
         // What is left of a constant fibre is rounding, which scaling must not magnify.
-        let less = |value: f64, trend: f64| if (value - trend).abs() <= 1e-13 * trend.abs() { 0.0 } else { value - trend };
+        let less = |value: f64, trend: f64| {
+            if (value - trend).abs() <= 1e-13 * trend.abs() { 0.0 } else { value - trend }
+        };
         while !values.is_empty() {
-            let (row, fibre) = (position / after % len, position / after / len * after + position % after);
+            let (row, fibre) =
+                (position / after % len, position / after / len * after + position % after);
             let terms = |term: usize| &self.terms[self.terms_view.position(term, fibre)..];
             let count = if after == 1 { len - row } else { after - position % after };
             let (run, rest) = values.split_at_mut(count.min(values.len()));
             match (&self.places, after) {
-                (None, 1) => run.iter_mut().for_each(|value| *value = less(*value, self.terms[fibre])),
-                (None, _) => run.iter_mut().zip(terms(0)).for_each(|(value, &mean)| *value = less(*value, mean)),
+                (None, 1) => {
+                    run.iter_mut().for_each(|value| *value = less(*value, self.terms[fibre]))
+                }
+                (None, _) => run
+                    .iter_mut()
+                    .zip(terms(0))
+                    .for_each(|(value, &mean)| *value = less(*value, mean)),
                 (Some(places), 1) => {
                     let terms = terms(0);
                     for (value, &(level, time)) in run.iter_mut().zip(&places[row..]) {
@@ -179,7 +226,9 @@ impl Removal {
                 }
                 (Some(places), _) => {
                     let (level, time) = places[row];
-                    for ((value, level), slope) in run.iter_mut().zip(terms(level)).zip(terms(level + 1)) {
+                    for ((value, level), slope) in
+                        run.iter_mut().zip(terms(level)).zip(terms(level + 1))
+                    {
                         *value = less(*value, level + slope * time);
                     }
                 }
