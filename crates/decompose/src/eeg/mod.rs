@@ -1,0 +1,1 @@
+//! EEG recordings: channels, filters, epochs and wavelets.
