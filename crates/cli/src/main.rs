@@ -42,6 +42,8 @@ enum Command {
     Cocluster(commands::cocluster::Command),
     /// Write the tensor that a model stands for
     Reconstruct(commands::reconstruct::Reconstruct),
+    /// Time each pass and algorithm on the GPU and the CPU, and check that they agree
+    Bench(commands::bench::Bench),
 }
 
 fn main() -> ExitCode {
@@ -56,6 +58,7 @@ fn main() -> ExitCode {
         Command::Components(command) => command.run(printer),
         Command::Cocluster(command) => command.run(printer),
         Command::Reconstruct(reconstruct) => reconstruct.run(printer),
+        Command::Bench(bench) => bench.run(printer),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     // With standard error closed too, the status is all that is left to say it with.

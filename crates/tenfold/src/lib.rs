@@ -18,6 +18,7 @@
 //! # Ok::<(), tenfold::Error>(())
 //! ```
 
+pub mod bench;
 mod cocluster;
 mod components;
 mod cp;

@@ -1,6 +1,7 @@
 //! One module for each command or family of commands.
 
 pub mod basic;
+pub mod bench;
 pub mod cocluster;
 pub mod components;
 pub mod cp;
