@@ -111,6 +111,8 @@ def _on_host(result: Any) -> Any:
     """`result`, with NumPy arrays in place of the tensors that it holds."""
     if isinstance(result, tenfold.Tensor):
         return np.asarray(result)
+    if isinstance(result, tenfold.Model):
+        return result
     if hasattr(result, "is_cuda"):
         return result.cpu().numpy()
     if isinstance(result, list | tuple) or type(result).__module__.startswith("tensorly"):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class SVD(Model, method="svd", parts=("u", "s", "vt")):
+class SVD(Model, tuple[Array, Array, Array], method="svd", parts=("u", "s", "vt")):
     """An unfolding as ``(u * s) @ vt``. It unpacks to ``u, s, vt``."""
 
     u: Array
@@ -25,7 +25,7 @@ class SVD(Model, method="svd", parts=("u", "s", "vt")):
     """Orthonormal rows."""
 
 
-class Tucker(Model, method="tucker", parts=("core", "factors")):
+class Tucker(Model, tuple[Array, list[Array]], method="tucker", parts=("core", "factors")):
     """A core, multiplied along each mode by a factor. It unpacks to ``core, factors``."""
 
     core: Array
@@ -44,7 +44,7 @@ class Tucker(Model, method="tucker", parts=("core", "factors")):
         return tuple(self.core.shape)
 
 
-class NMF(Model, method="nmf", parts=("w", "h")):
+class NMF(Model, tuple[Array, Array], method="nmf", parts=("w", "h")):
     """An unfolding as ``w @ h``, both nonnegative. It unpacks to ``w, h``."""
 
     w: Array
@@ -125,7 +125,7 @@ def tucker(
     }
     if init is None or isinstance(init, Model | str | os.PathLike):
         return fit(Tucker, x, settings, options, init)
-    parts = list(init)
+    parts: list[Any] = list(init)
     if len(parts) == 2 and isinstance(parts[1], list | tuple):
         start = {"core": parts[0], **numbered("factor", parts[1])}
     else:

@@ -13,7 +13,7 @@ from ._arguments import Array, Options, Path, axes, axis, block_of
 from ._tensor import Axis, TensorLike, describe_axes, handle, result
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
 
 M = TypeVar("M", bound="Model")
 
@@ -97,22 +97,30 @@ class Model:
     _record: Record
 
     def __init_subclass__(cls, method: str | None = None, parts: Sequence[str] | None = None):
-        """Makes this the class of `method`'s models, which unpack to the attributes `parts`."""
+        """Makes this the class of `method`'s models, which are tuples of the attributes `parts`."""
         if parts is not None:
+            # TensorLy takes nothing but a real tuple as a start.
+            if not issubclass(cls, tuple):
+                raise TypeError(f"{cls.__name__} has parts, so it must derive from tuple[...] too")
             cls._parts = parts
         if method is not None:
             cls._method = method
             _CLASSES[method] = cls
 
-    def __init__(self, native: _native.Model, record: Record) -> None:
+    def __new__(cls, native: _native.Model, record: Record) -> Self:
         fields, arrays = record
-        lists = {
-            f"{name[:-2]}s": list(_numbered(arrays, name[:-2]))
-            for name in arrays
-            if name.endswith("_0")
-        }
-        vars(self).update(fields, **arrays, **lists, _handle=native, _record=record)
-        self.stats = Stats(fields["stats"])
+        stems = [name[:-2] for name in arrays if name.endswith("_0")]
+        lists = {f"{stem}s": list(_numbered(arrays, stem)) for stem in stems}
+        named = {**fields, **arrays, **lists, "stats": Stats(fields["stats"])}
+        parts = [[named[name] for name in cls._parts]] if cls._parts else []
+        model = super().__new__(cls, *parts)
+        vars(model).update(named, _handle=native, _record=record)
+        return model
+
+    # A tuple's own would compare arrays.
+    __eq__ = object.__eq__
+    __ne__ = object.__ne__
+    __hash__ = object.__hash__
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -149,20 +157,6 @@ class Model:
     def inverse_transform(self, y: TensorLike, **options: Unpack[Options]) -> Any:
         """The data that the features `y` stand for."""
         return result(self._handle.inverse_transform(handle(y), options), y)
-
-    def __iter__(self) -> Iterator[Any]:
-        if not self._parts:
-            raise TypeError(f"a {self.method} model does not unpack: use its attributes")
-        return (getattr(self, name) for name in self._parts)
-
-    def __getitem__(self, index: int | slice) -> Any:
-        return tuple(iter(self))[index]
-
-    def __len__(self) -> int:
-        return len(self._parts)
-
-    def __bool__(self) -> bool:
-        return True
 
     def __repr__(self) -> str:
         return str(self._handle)
@@ -219,7 +213,7 @@ def fit(
         model: M = wrap(_native.fit(kind._method, tensor, settings, _start(start), options))
     except KeyboardInterrupt as interrupt:
         best = getattr(interrupt, "model", None)
-        vars(interrupt)["model"] = best and wrap(best)
+        vars(interrupt)["model"] = None if best is None else wrap(best)
         raise
     if not model.converged and settings.get("tol") != 0 and settings.get("max_iter") != 0:
         message = (

@@ -61,5 +61,5 @@ class Watcher:
 
     def _draw(self, line: str, end: str = "") -> None:
         if line != self._line:
-            print("\r" + line.ljust(len(self._line)), end=end, file=self._stream, flush=True)
-            self._line = line
+            covered, self._line = self._line, line
+            print("\r" + line.ljust(len(covered)), end=end, file=self._stream, flush=True)

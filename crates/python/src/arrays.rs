@@ -52,7 +52,7 @@ pub fn masked(values: Tensor<'static>, mask: &Tensor<'static>) -> Result<Tensor<
 
 /// The type of the NumPy array that holds the values of `tensor`.
 pub fn dtype(tensor: &Tensor<'_>) -> ElementType {
-    if is_plain(tensor) { tensor.element() } else { tensor.element().float().element() }
+    if is_plain(tensor) { tensor.element() } else { ElementType::F64 }
 }
 
 /// Whether the values of `tensor` are its stored numbers, in a type that NumPy has.

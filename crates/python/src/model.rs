@@ -99,11 +99,13 @@ impl Model {
         mode: Option<usize>,
         run: Run,
     ) -> PyResult<Handle> {
-        self.apply(py, run, move |fitted, options| fitted.transform(x.tensor, mode, options))
+        self.apply(py, run.over(&x.tensor), move |fitted, options| {
+            fitted.transform(x.tensor, mode, options)
+        })
     }
 
     fn inverse_transform(&self, py: Python<'_>, features: Handle, run: Run) -> PyResult<Handle> {
-        self.apply(py, run, move |fitted, options| {
+        self.apply(py, run.over(&features.tensor), move |fitted, options| {
             fitted.inverse_transform(features.tensor, options)
         })
     }
@@ -137,7 +139,7 @@ fn fit(
     let start = start.map(|(fields, arrays)| record(fields, arrays));
     let method = Entry::named(method).and_then(|entry| entry.method(settings.0, start.as_ref()));
     let method = method.or_raise()?;
-    run.call_keeping(
+    run.over(&x.tensor).call_keeping(
         py,
         move |options| tenfold::fit_any(&x.tensor, &*method, options).map(Model::from),
         Some(|interrupt, best| interrupt.setattr("model", best)),

@@ -13,7 +13,7 @@ impl FromPyObject<'_, '_> for Run {
 
     fn extract(keywords: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
         let mut run = Self::default();
-        let Run { options, progress } = &mut run;
+        let Run { options, progress, .. } = &mut run;
         for (name, value) in keywords.cast::<PyDict>()?.iter() {
             match name.extract()? {
                 "progress" => *progress = Some(value.unbind()),

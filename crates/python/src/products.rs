@@ -19,7 +19,7 @@ fn multi_mode_product(
     modes: Vec<usize>,
     run: Run,
 ) -> PyResult<Handle> {
-    run.call(py, move |options| {
+    run.over(&x.tensor).call(py, move |options| {
         let matrices = matrices.iter().map(Handle::matrix).collect::<Result<Vec<_>>>()?;
         let steps = Vec::from_iter(modes.into_iter().zip(matrices.iter().map(|m| m.view())));
         tenfold::multi_mode_product(x.tensor, &steps, options).map(Handle::from)
@@ -28,5 +28,6 @@ fn multi_mode_product(
 
 #[pyfunction]
 fn gram(py: Python<'_>, x: Handle, mode: usize, run: Run) -> PyResult<Handle> {
-    run.call(py, move |options| tenfold::gram(x.tensor, mode, options).map(Handle::of))
+    run.over(&x.tensor)
+        .call(py, move |options| tenfold::gram(x.tensor, mode, options).map(Handle::of))
 }

@@ -1,14 +1,13 @@
-//! Runs a job on a thread of its own, while the caller's thread, free of the GIL, watches for
-//! Ctrl-C and shows progress.
+//! Runs a job free of the GIL, while the caller's thread watches for Ctrl-C and shows progress.
 
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
-use tenfold::{Flow, Options, Progress};
+use tenfold::{Access, Error, Flow, Options, Progress, Result, Tensor};
 
 use crate::convert::OrRaise;
 
@@ -16,7 +15,10 @@ use crate::convert::OrRaise;
 const TICK: Duration = Duration::from_millis(50);
 
 /// How long an interrupted job may take to hand over its best result so far.
-const GRACE: Duration = Duration::from_millis(750);
+const GRACE: Duration = Duration::from_millis(700);
+
+/// Over so few values, no step of a job is long enough to keep Ctrl-C waiting.
+const FEW_VALUES: usize = 1 << 20;
 
 /// What a main thread has on Linux.
 const STACK_BYTES: usize = 8 << 20;
@@ -27,14 +29,24 @@ pub struct Run {
     pub options: Options,
     /// The `progress` keyword.
     pub progress: Option<Py<PyAny>>,
+    small: bool,
 }
 
+/// Given a `KeyboardInterrupt`, and the job's result if it had one to give in time.
+pub type Keep<T> = fn(&Bound<'_, PyAny>, Option<T>) -> PyResult<()>;
+
 impl Run {
+    /// Says what the job reads. A small job stays on the caller's thread, since on a busy machine
+    /// the wait for another one can be longer than the job.
+    pub fn over(self, x: &Tensor<'_>) -> Self {
+        Self { small: x.len() <= FEW_VALUES && x.source().access() == Access::Random, ..self }
+    }
+
     /// The result of `job`, which must pass on the options that it is given.
     pub fn call<T: Send + 'static>(
         self,
         py: Python<'_>,
-        job: impl FnOnce(&Options) -> tenfold::Result<T> + Send + 'static,
+        job: impl FnOnce(&Options) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
         self.call_keeping(py, job, None)
     }
@@ -43,130 +55,121 @@ impl Run {
     pub fn call_keeping<T: Send + 'static>(
         self,
         py: Python<'_>,
-        job: impl FnOnce(&Options) -> tenfold::Result<T> + Send + 'static,
+        job: impl FnOnce(&Options) -> Result<T> + Send + 'static,
         keep: Option<Keep<T>>,
     ) -> PyResult<T> {
-        let mut watcher = Watcher::new(py, self.progress)?;
-        let mut worker = Worker::start(self.options, job)?;
-        let outcome = loop {
-            if let Some(result) = worker.wait(py, TICK) {
-                break Ok(result);
+        let watch = Arc::new(Mutex::new(Watch::new(py, self.progress, keep.is_some())?));
+        let (shared, caller) = (watch.clone(), thread::current().id());
+        let observer = move |progress: &Progress| {
+            let mut watch = lock(&shared);
+            watch.progress.clone_from(progress);
+            if watch.ticked.elapsed() >= TICK && thread::current().id() == caller {
+                Python::attach(|py| watch.tick(py));
             }
-            if let Err(raised) = py.check_signals().and_then(|()| watcher.show(worker.progress())) {
-                break Err(raised);
-            }
+            watch.order
         };
-        let closed = watcher.close(outcome.is_ok().then(|| worker.progress()));
-        let raised = match outcome {
-            Ok(result) => return closed.and(result.or_raise()),
-            Err(raised) => raised,
-        };
-        let keep = keep.filter(|_| raised.is_instance_of::<PyKeyboardInterrupt>(py));
-        let may_finish = keep.is_some() && worker.progress().has_iterated;
-        worker.order(if may_finish { Flow::Finish } else { Flow::Cancel });
-        let best = worker.wait(py, GRACE).and_then(Result::ok);
-        keep.map_or(Ok(()), |keep| keep(raised.value(py), best))?;
+        let options = Options { progress: Some(Arc::new(observer)), ..self.options };
+        let job = move || job(&options);
+        let result = if self.small { py.detach(job) } else { on_thread(py, job, &watch)? };
+
+        let Some(raised) = lock(&watch).end(py) else { return result.or_raise() };
+        if let Some(keep) = keep.filter(|_| raised.is_instance_of::<PyKeyboardInterrupt>(py)) {
+            keep(raised.value(py), result.ok())?;
+        }
         Err(raised)
     }
 }
 
-/// Given a `KeyboardInterrupt`, and the job's result if it had one to give in time.
-pub type Keep<T> = fn(&Bound<'_, PyAny>, Option<T>) -> PyResult<()>;
-
-/// What a job and its caller tell each other.
-struct Exchange {
-    progress: Progress,
-    order: Flow,
-}
-
-/// A running job. Dropping it cancels the job, which ends by itself at its next report.
-struct Worker<T> {
-    exchange: Arc<Mutex<Exchange>>,
-    result: Receiver<tenfold::Result<T>>,
-    thread: Option<JoinHandle<()>>,
-}
-
-impl<T: Send + 'static> Worker<T> {
-    fn start(
-        mut options: Options,
-        job: impl FnOnce(&Options) -> tenfold::Result<T> + Send + 'static,
-    ) -> PyResult<Self> {
-        let exchange = Exchange { progress: Progress::default(), order: Flow::Continue };
-        let exchange = Arc::new(Mutex::new(exchange));
-        let shared = exchange.clone();
-        options.progress = Some(Arc::new(move |progress| {
-            let mut exchange = lock(&shared);
-            exchange.progress.clone_from(progress);
-            exchange.order
-        }));
-        let (sender, result) = mpsc::sync_channel(1);
-        let builder = thread::Builder::new().stack_size(STACK_BYTES);
-        let thread = builder.spawn(move || drop(sender.send(job(&options))))?;
-        Ok(Self { exchange, result, thread: Some(thread) })
-    }
-
-    fn wait(&mut self, py: Python<'_>, most: Duration) -> Option<tenfold::Result<T>> {
-        let result = &mut self.result;
-        match py.detach(move || result.recv_timeout(most)) {
-            Ok(result) => Some(result),
-            Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => {
-                std::panic::resume_unwind(self.thread.take()?.join().err()?)
+/// Runs `job` on a thread of its own. One that is slow to stop is left to end by itself.
+fn on_thread<T: Send + 'static>(
+    py: Python<'_>,
+    job: impl FnOnce() -> Result<T> + Send + 'static,
+    watch: &Mutex<Watch>,
+) -> PyResult<Result<T>> {
+    let (sender, mut receiver) = mpsc::sync_channel(1);
+    let builder = thread::Builder::new().stack_size(STACK_BYTES);
+    let worker = builder.spawn(move || drop(sender.send(job())))?;
+    let mut patience = TICK;
+    loop {
+        let receiver = &mut receiver;
+        match py.detach(move || receiver.recv_timeout(patience)) {
+            Ok(result) => return Ok(result),
+            Err(RecvTimeoutError::Timeout) if patience == GRACE => {
+                return Ok(Err(Error::Cancelled));
             }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => {
+                std::panic::resume_unwind(worker.join().expect_err("it sent no result"))
+            }
+        }
+        if lock(watch).tick(py) != Flow::Continue {
+            patience = GRACE;
         }
     }
 }
 
-impl<T> Worker<T> {
-    fn progress(&self) -> Progress {
-        lock(&self.exchange).progress.clone()
-    }
-
-    fn order(&self, order: Flow) {
-        lock(&self.exchange).order = order;
-    }
+/// What a job and its caller tell each other.
+struct Watch {
+    progress: Progress,
+    order: Flow,
+    /// Whether the caller has a use for the best result so far.
+    keeps: bool,
+    ticked: Instant,
+    /// What a signal handler or the user's progress function raised.
+    raised: Option<PyErr>,
+    /// A `tenfold._progress.Watcher`. Where the user asked for nothing, a quick job makes none.
+    watcher: Option<Py<PyAny>>,
 }
 
-impl<T> Drop for Worker<T> {
-    fn drop(&mut self) {
-        self.order(Flow::Cancel);
-    }
-}
-
-fn lock(exchange: &Mutex<Exchange>) -> MutexGuard<'_, Exchange> {
-    exchange.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A `tenfold._progress.Watcher`. Where the user has asked for nothing, a quick job makes none.
-struct Watcher<'py> {
-    py: Python<'py>,
-    object: Option<Bound<'py, PyAny>>,
-}
-
-impl<'py> Watcher<'py> {
-    fn new(py: Python<'py>, choice: Option<Py<PyAny>>) -> PyResult<Self> {
-        let object = choice.map(|choice| Self::make(py, Some(choice))).transpose()?;
-        Ok(Self { py, object })
+impl Watch {
+    fn new(py: Python<'_>, choice: Option<Py<PyAny>>, keeps: bool) -> PyResult<Self> {
+        Ok(Self {
+            progress: Progress::default(),
+            order: Flow::Continue,
+            keeps,
+            ticked: Instant::now(),
+            raised: None,
+            watcher: choice.map(|choice| watcher(py, Some(choice))).transpose()?,
+        })
     }
 
-    fn make(py: Python<'py>, choice: Option<Py<PyAny>>) -> PyResult<Bound<'py, PyAny>> {
-        py.import("tenfold._progress")?.call_method1("Watcher", (choice,))
+    /// Handles signals and shows progress, then says how the job is to go on.
+    fn tick(&mut self, py: Python<'_>) -> Flow {
+        if let Err(raised) = py.check_signals().and_then(|()| self.show(py)) {
+            let interrupted = raised.is_instance_of::<PyKeyboardInterrupt>(py);
+            let may_finish = self.keeps && self.progress.has_iterated && self.raised.is_none();
+            self.order = if interrupted && may_finish { Flow::Finish } else { Flow::Cancel };
+            self.raised = Some(raised);
+        }
+        self.ticked = Instant::now();
+        self.order
     }
 
-    fn show(&mut self, at: Progress) -> PyResult<()> {
-        let object = match &mut self.object {
-            Some(object) => object,
-            absent => absent.insert(Self::make(self.py, None)?),
+    fn show(&mut self, py: Python<'_>) -> PyResult<()> {
+        let watcher = match &mut self.watcher {
+            _ if self.raised.is_some() => return Ok(()),
+            Some(watcher) => watcher,
+            absent => absent.insert(watcher(py, None)?),
         };
+        let at = &self.progress;
         let fields =
             (at.phase, at.iteration, at.max_iter, at.relative_error, at.fraction(), at.to_string());
-        object.call_method1("show", fields).map(drop)
+        watcher.call_method1(py, "show", fields).map(drop)
     }
 
-    /// Clears up, after showing where the job ended, if it did.
-    fn close(mut self, end: Option<Progress>) -> PyResult<()> {
-        let Some(object) = self.object.clone() else { return Ok(()) };
-        let shown = end.map_or(Ok(()), |end| self.show(end));
-        object.call_method0("close").and(shown)
+    /// Shows where the job ended, clears up, and gives back anything that was raised.
+    fn end(&mut self, py: Python<'_>) -> Option<PyErr> {
+        self.order = Flow::Cancel;
+        let shown = if self.watcher.is_some() { self.show(py).err() } else { None };
+        let closed = self.watcher.take().and_then(|it| it.call_method0(py, "close").err());
+        self.raised.take().or(shown).or(closed)
     }
+}
+
+fn watcher(py: Python<'_>, choice: Option<Py<PyAny>>) -> PyResult<Py<PyAny>> {
+    Ok(py.import("tenfold._progress")?.call_method1("Watcher", (choice,))?.unbind())
+}
+
+fn lock(watch: &Mutex<Watch>) -> MutexGuard<'_, Watch> {
+    watch.lock().unwrap_or_else(PoisonError::into_inner)
 }

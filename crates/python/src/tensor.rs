@@ -102,7 +102,8 @@ impl Handle {
     pub fn array<'py>(&self, py: Python<'py>, copy: bool) -> PyResult<Bound<'py, PyAny>> {
         let mut tensor = self.tensor.clone();
         if copy || !self.fresh {
-            tensor = Run::default().call(py, move |options| copied(&tensor, options))?;
+            tensor =
+                Run::default().over(&tensor).call(py, move |options| copied(&tensor, options))?;
         }
         // SAFETY: a fresh result and a copy are both plain values in memory of their own, which
         // any clone of the tensor keeps alive.
@@ -121,7 +122,7 @@ fn copied(tensor: &Tensor<'_>, options: &Options) -> Result<Tensor<'static>> {
     // Decoding reads in small pieces, which a sequential source does not bear.
     let sequential = tensor.source().access() == Access::Sequential;
     let stored = if sequential { spool(tensor)? } else { tensor.clone() };
-    spool(&stored.mapped(|value| value))
+    spool(&stored.decoded())
 }
 
 pub fn to_ranges(bounds: Vec<(usize, usize)>) -> Vec<Range<usize>> {
@@ -144,7 +145,8 @@ fn open(
 
 #[pyfunction]
 fn to_device(py: Python<'_>, x: Handle, run: Run) -> PyResult<Handle> {
-    run.call(py, move |options| tenfold::to_device(x.tensor, options).map(Handle::from))
+    run.over(&x.tensor)
+        .call(py, move |options| tenfold::to_device(x.tensor, options).map(Handle::from))
 }
 
 #[pyfunction]

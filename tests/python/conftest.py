@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tenfold
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=["cpu", "gpu", "reference"])
+def device(request):
+    return request.param
+
+
+@pytest.fixture
+def test_data():
+    """The folder of outside test files. Without it, the test is skipped."""
+    folder = Path(os.environ.get("TENFOLD_TEST_DATA", Path(__file__).parents[3] / "shared/data"))
+    if not folder.is_dir():
+        pytest.skip("set TENFOLD_TEST_DATA to the folder of outside test files")
+    return folder
+
+
+@pytest.fixture
+def in_new_process():
+    """Runs a script in a fresh interpreter, and returns what it printed."""
+
+    def run(script):
+        path = {"PYTHONPATH": str(Path(tenfold.__file__).parents[1])}
+        command = [sys.executable, "-c", textwrap.dedent(script)]
+        done = subprocess.run(
+            command, env=os.environ | path, capture_output=True, text=True, timeout=300
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
