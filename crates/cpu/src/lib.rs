@@ -5,6 +5,7 @@
 
 mod block;
 mod compare;
+mod contract;
 mod contrast;
 mod divergence;
 mod gram;
@@ -101,6 +102,16 @@ impl Backend for Cpu {
         matrix: ArrayView2<'_, f64>,
     ) -> Result<Tensor<'static>> {
         in_float!(self.float, product::run(self, &self.load(x)?, mode, matrix))
+    }
+
+    fn contract(
+        &self,
+        x: &Tensor<'_>,
+        mode: usize,
+        components: usize,
+        matrix: ArrayView2<'_, f64>,
+    ) -> Result<Tensor<'static>> {
+        in_float!(self.float, contract::run(self, &self.load(x)?, mode, components, matrix))
     }
 
     fn gram(&self, x: &Tensor<'_>, mode: usize, y: Option<&Tensor<'_>>) -> Result<Array2<f64>> {

@@ -1,7 +1,8 @@
-//! Nonnegative least-squares steps for a factor that is kept on the host.
+//! Nonnegativity: which modes it binds, and least-squares steps under it for a factor on the host.
 
 use ndarray::{Array1, Array2, Axis, Zip, s};
-use tenfold_core::{FLOOR, Rule};
+use serde::{Deserialize, Serialize};
+use tenfold_core::{FLOOR, Result, Rule, no_such_mode};
 use tenfold_linalg::{Matrix, add_product, product};
 
 /// The columns that go through all their rounds together, while they are in cache.
@@ -34,5 +35,47 @@ pub(crate) fn step(
                 *h = (*h + (slope - l1) * rate).max(0.0)
             });
         }
+    }
+}
+
+/// Which factors of a tensor model must be nonnegative.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "nonnegative is true, false or a list of modes, counted from 0")]
+pub enum Nonnegative {
+    /// All of them, or none.
+    All(bool),
+    /// Those of these modes.
+    Modes(Vec<usize>),
+}
+
+impl Nonnegative {
+    /// Whether each mode of `shape` is constrained.
+    pub(crate) fn of_each(&self, shape: &[usize]) -> Result<Vec<bool>> {
+        let modes = match self {
+            Self::All(all) => return Ok(vec![*all; shape.len()]),
+            Self::Modes(modes) => modes,
+        };
+        match modes.iter().find(|&&mode| mode >= shape.len()) {
+            Some(&mode) => Err(no_such_mode(mode, shape)),
+            None => Ok((0..shape.len()).map(|mode| modes.contains(&mode)).collect()),
+        }
+    }
+}
+
+impl Default for Nonnegative {
+    fn default() -> Self {
+        Self::All(false)
+    }
+}
+
+impl From<bool> for Nonnegative {
+    fn from(all: bool) -> Self {
+        Self::All(all)
+    }
+}
+
+impl<const N: usize> From<[usize; N]> for Nonnegative {
+    fn from(modes: [usize; N]) -> Self {
+        Self::Modes(modes.into())
     }
 }

@@ -102,6 +102,26 @@ impl Backend for Reference {
         Ok(y.into_tensor())
     }
 
+    fn contract(
+        &self,
+        x: &Tensor<'_>,
+        mode: usize,
+        components: usize,
+        matrix: ArrayView2<'_, f64>,
+    ) -> Result<Tensor<'static>> {
+        let mut y = Companion::new(x, mode, 1, &self.budget)?;
+        let run = x.layout().with_len(mode, 1)?.strides()[components];
+        let nothing = |(), ()| ();
+        self.pass(x, mode, nothing, |fibres, x| {
+            let sums = Array2::from_shape_fn((1, fibres.len()), |(_, column)| {
+                matrix.row((fibres.start + column) / run % matrix.nrows()).dot(&x.column(column))
+            });
+            y.write(fibres, &sums);
+            Ok(())
+        })?;
+        Ok(y.into_tensor())
+    }
+
     fn gram(&self, x: &Tensor<'_>, mode: usize, y: Option<&Tensor<'_>>) -> Result<Array2<f64>> {
         let y = y.map(|y| self.load(y)).transpose()?;
         let [gram] = self.pass(x, mode, add_each, |fibres, x| match &y {

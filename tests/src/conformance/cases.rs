@@ -10,6 +10,7 @@ pub(super) enum Pass {
     Scan,
     ScanMode,
     Product,
+    Contract { components: usize },
     Gram,
     CrossGram,
     Sweep,
@@ -137,7 +138,7 @@ pub(super) fn all() -> Vec<Case> {
     for (number, case) in cases.iter_mut().enumerate() {
         (case.loaded, case.repeated) = (number % 5 < 2, number % 7 == 0);
     }
-    [cases, streams()].concat()
+    [cases, streams(), contractions()].concat()
 }
 
 fn shapes() -> Vec<Case> {
@@ -288,5 +289,32 @@ fn streams() -> Vec<Case> {
         Case { storage: Storage::Chained, ..large(MULTIPLICATIVE, 0) },
         Case { storage: Storage::Chained, ..large(Pass::CrossGram, 2) },
     ]);
+    cases
+}
+
+/// The component axis on each side of the mode, near it and far from it.
+fn contractions() -> Vec<Case> {
+    let case = |shape: &[usize], mode, components| {
+        Case::new(Pass::Contract { components }, shape, mode, 1)
+    };
+    let mut cases = vec![
+        case(&[1, 1], 0, 1),
+        case(&[3, 100_000], 1, 0),
+        case(&[100_000, 3], 0, 1),
+        case(&[2, 5, 9001], 1, 2),
+        Case { element: I16, calibration: Calibration::Along(1), ..case(&[19, 22, 21], 0, 2) },
+        Case { storage: Storage::Chained, ..case(&[19, 22, 21], 1, 0) },
+        Case { order: vec![2, 0, 3, 1], ..case(&[6, 5, 20, 9], 3, 2) },
+    ];
+    for shape in [&[13, 17, 2, 33][..], &[131, 15, 257]] {
+        let pairs = (0..shape.len()).flat_map(|a| (0..shape.len()).map(move |b| (a, b)));
+        cases.extend(pairs.filter(|(mode, components)| mode != components).map(|(mode, other)| {
+            Case {
+                loaded: (mode + other) % 2 == 0,
+                repeated: mode == 1,
+                ..case(shape, mode, other)
+            }
+        }));
+    }
     cases
 }

@@ -32,6 +32,10 @@ pub(super) fn run(backend: &dyn Backend, case: &Case, seed: u64) -> Result<Vec<O
             let product = backend.product(&run.x, mode, run.matrix(len, case.rank).t())?;
             run.companion("product", &product)?;
         }
+        Pass::Contract { components } => {
+            let matrix = run.matrix(len, case.shape[components]);
+            run.companion("contraction", &backend.contract(&run.x, mode, components, matrix.t())?)?;
+        }
         Pass::Gram => run.put("gram", backend.gram(&run.x, mode, None)?),
         Pass::CrossGram => {
             let y = run.weights()?;

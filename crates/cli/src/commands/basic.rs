@@ -4,6 +4,7 @@ use clap::{ArgGroup, Args, Subcommand};
 use serde::Serialize;
 use tenfold::{Modes, Result};
 
+use super::cp::Constraint;
 use crate::arguments::{Start, Stopping, modes};
 use crate::fitting::FitCommand;
 use crate::print::Printer;
@@ -56,6 +57,9 @@ pub struct Tucker {
     /// The relative error not to exceed, such as 0.03
     #[arg(long, group = "size")]
     error: Option<f64>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    constraint: Constraint,
     #[command(flatten)]
     #[serde(flatten)]
     stopping: Stopping,

@@ -4,6 +4,8 @@
 //! the *weights*, stays on the device, and is updated in the same pass that reads the data.
 
 mod descent;
+mod features;
+mod masked;
 mod penalty;
 mod start;
 
@@ -15,11 +17,12 @@ use tenfold_core::{Loss, Record, Result, Tensor, ensure, invalid};
 use tenfold_linalg::{row_norms, scale_rows};
 
 use crate::canonical::{by_energy, inverse_or_zero};
+use crate::cp::missing::undetermined_note;
 use crate::input::{Input, Missing, first_where};
 use crate::method::brief;
 use crate::stopping::check_tol;
 use crate::unfolding::Unfolding;
-use crate::{Fit, Folding, Job, Method, Model, Modes};
+use crate::{Factor, Fit, Folding, Job, Method, Model, Modes};
 
 /// The settings of a nonnegative matrix factorisation.
 ///
@@ -161,7 +164,18 @@ impl Method for NmfSettings {
         job.monitor.begin_phase("finding a start", None)?;
         let matrix = matrix.loaded(job)?;
         let start = start::factors(job, &input, &matrix, self, transposed)?;
-        let (short, long, fit) = descent::run(job, &input, &matrix, self, transposed, start)?;
+        let is_masked_hals = input.summary.missing > 0 && self.solver() == NmfSolver::Hals;
+        let run = if is_masked_hals { masked::run } else { descent::run };
+        let (mut short, mut long, mut fit) = run(job, &input, &matrix, self, transposed, start)?;
+        let mut sides = ["the rows", "the columns"];
+        sides.rotate_left(transposed.into());
+        let undetermined = masked::undetermined(job, &input, &matrix)?;
+        for ((factor, indices), side) in
+            [&mut short, &mut long].into_iter().zip(undetermined).zip(sides)
+        {
+            indices.iter().for_each(|&index| factor.column_mut(index).fill(0.0));
+            fit.notes.extend(undetermined_note(side, &indices));
+        }
 
         let (mut wt, mut h) = if transposed { (long, short) } else { (short, long) };
         let norms = row_norms(&wt);
@@ -227,11 +241,24 @@ impl Model for Nmf {
         vec![("rank", self.h.nrows().to_string()), ("component norms", brief(row_norms(&self.h)))]
     }
 
+    fn factors(&self) -> Vec<Factor> {
+        self.folding.factors(("w", &self.w), ("h", &self.h))
+    }
+
     fn shape(&self) -> Option<Vec<usize>> {
         Some(self.folding.shape.clone())
     }
 
     fn block(&self, job: &Job<'_>, ranges: &[Range<usize>]) -> Result<Tensor<'static>> {
         self.folding.block(job, (&self.w, &self.h), ranges)
+    }
+
+    fn transform(
+        &self,
+        job: &Job<'_>,
+        x: &Tensor<'_>,
+        mode: Option<usize>,
+    ) -> Result<Tensor<'static>> {
+        features::of(self, job, x, mode)
     }
 }

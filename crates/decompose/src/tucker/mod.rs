@@ -1,7 +1,11 @@
 //! The Tucker decomposition: a small core, multiplied along each mode by a factor.
 
+mod alternating;
+mod features;
 mod hooi;
+pub(crate) mod imputation;
 mod model;
+mod parts;
 mod to_error;
 
 use ndarray::{Array2, ArrayView2};
@@ -14,7 +18,8 @@ use crate::input::{Input, Missing};
 use crate::krylov::Eigenpairs;
 use crate::products::multiply;
 use crate::stopping::check_tol;
-use crate::{Fit, Job, Method};
+use crate::{Fit, Job, Method, Nonnegative};
+use alternating::Alternating;
 pub use model::Tucker;
 
 /// The settings of a Tucker decomposition. Give either `ranks` or `error`.
@@ -25,8 +30,10 @@ pub struct TuckerSettings {
     pub ranks: Option<Vec<usize>>,
     /// The relative error not to exceed, with as small a core as can be found.
     pub error: Option<f64>,
-    /// The most iterations of HOOI, of two passes each. With 0 the result is the sequentially
-    /// truncated HOSVD. Default: 100.
+    /// The modes whose factors must be nonnegative. Where all must, so must the core. Default: none.
+    pub nonnegative: Nonnegative,
+    /// The most iterations, of two passes each on complete data. With 0 the result is the
+    /// sequentially truncated HOSVD. Default: 500.
     pub max_iter: usize,
     /// Stop once a pass lowers the error by less than this share of it. Default: 1e-4.
     pub tol: f64,
@@ -49,7 +56,14 @@ impl TuckerSettings {
 
 impl Default for TuckerSettings {
     fn default() -> Self {
-        Self { ranks: None, error: None, max_iter: 100, tol: 1e-4, start: None }
+        Self {
+            ranks: None,
+            error: None,
+            nonnegative: Nonnegative::default(),
+            max_iter: 500,
+            tol: 1e-4,
+            start: None,
+        }
     }
 }
 
@@ -93,21 +107,34 @@ impl Method for TuckerSettings {
             }
             _ => return Err(invalid!("tucker needs either ranks or an error, and not both")),
         };
-        let mut input = Input::check(job, x, Missing::Refused)?;
+        let nonnegative = self.nonnegative.of_each(x.shape())?;
+        ensure!(
+            ranks.is_some() || !nonnegative.contains(&true),
+            "nonnegative factors cannot guarantee an error, so give ranks"
+        );
+        let mut input = Input::check(job, x, Missing::Allowed)?;
         job.monitor.begin_phase("truncated HOSVD", None)?;
-        input.tensor = job.load(&input.tensor)?;
-        let (compressed, mut fit) = match (ranks, self.error) {
-            (Some(ranks), _) => hooi::fit(job, &input, &ranks, self)?,
-            (None, error) => to_error::fit(job, &input, error.unwrap_or_default())?,
+        if input.summary.missing == 0 {
+            input.tensor = job.load(&input.tensor)?;
+        }
+        let (model, fit) = if input.summary.missing > 0 || nonnegative.contains(&true) {
+            Alternating { job, input: &input, nonnegative: &nonnegative }
+                .fit(ranks.as_deref(), self)?
+        } else {
+            let (compressed, fit) = match (ranks, self.error) {
+                (Some(ranks), _) => hooi::fit(job, &input, &ranks, self)?,
+                (None, error) => to_error::fit(job, &input, error.unwrap_or_default())?,
+            };
+            let (model, error) = compressed.finish(job, &input)?;
+            (model, Fit { relative_error: Some(error), ..fit })
         };
-        let (model, error) = compressed.finish(job, &input)?;
+        let error = fit.relative_error.unwrap_or_default();
         if let Some(target) = self.error.filter(|&target| error > target) {
             job.require_f64()?;
             return Err(invalid!(
                 "an error of {target:e} is out of reach in this precision: {error:.1e} remains"
             ));
         }
-        fit.relative_error = Some(error);
         Ok((model, fit))
     }
 

@@ -5,8 +5,9 @@ use std::ops::Range;
 use ndarray::{Array2, ArrayD, s};
 use tenfold_core::{Record, Result, Tensor, ensure, shape_text};
 
+use super::features;
 use crate::products::multiply;
-use crate::{Job, Model};
+use crate::{Factor, Job, Model};
 
 /// A tensor as `core ×₀ factors[0] ×₁ factors[1] …`.
 #[derive(Clone, Debug)]
@@ -43,6 +44,10 @@ impl Model for Tucker {
         ]
     }
 
+    fn factors(&self) -> Vec<Factor> {
+        Factor::of_each_mode(&self.factors)
+    }
+
     fn shape(&self) -> Option<Vec<usize>> {
         Some(self.factors.iter().map(|factor| factor.nrows()).collect())
     }
@@ -58,5 +63,14 @@ impl Model for Tucker {
             &Tensor::from(self.core.clone()).in_c_order()?,
             &Vec::from_iter(rows.enumerate()),
         )
+    }
+
+    fn transform(
+        &self,
+        job: &Job<'_>,
+        x: &Tensor<'_>,
+        mode: Option<usize>,
+    ) -> Result<Tensor<'static>> {
+        features::of(self, job, x, mode)
     }
 }

@@ -1,0 +1,210 @@
+//! Alternating least squares with extrapolation, for any number of starts in the same passes.
+//!
+//! Progress is the sum of what each update gains. Unlike a difference of two errors, that keeps
+//! its digits however small it is, so `f32` passes can tell when to stop even on an exact fit.
+
+use ndarray::{Array2, ArrayView2, Axis, Zip, concatenate};
+use tenfold_core::Result;
+use tenfold_linalg::{Matrix, inner, product, row_gram};
+
+use super::contractions::{Contractions, in_rows};
+use super::equations::{Equations, Gram, pair, pair_products};
+use super::missing::Observed;
+use super::momentum::Momentum;
+use crate::Job;
+
+/// The sweeps over which progress is judged. One is too few just after momentum has been dropped.
+const WINDOW: usize = 5;
+
+/// For each mode, a matrix with a row for each component.
+pub(super) type Factors = Vec<Array2<f64>>;
+
+/// What is to be fitted.
+pub(super) struct Problem<'a> {
+    pub(super) data: Observed<'a>,
+    /// The sum of the squares of the observed values.
+    pub(super) squares: f64,
+    pub(super) nonnegative: &'a [bool],
+    /// Where the data holds a mode's coordinates in a basis but the factor does not, that basis.
+    pub(super) bases: Vec<Option<&'a Array2<f64>>>,
+}
+
+/// One start on its way down.
+#[derive(Clone)]
+pub(super) struct Descent {
+    /// The best factors so far.
+    pub(super) best: Factors,
+    /// The sum of squares that they leave, from a difference of norms.
+    pub(super) residual: f64,
+    /// The factors as their last updates left them.
+    solved: Factors,
+    /// Those carried further, which the other modes are fitted to.
+    ahead: Factors,
+    grams: Factors,
+    momentum: Momentum,
+    /// How much less `ahead` leaves than `best` does.
+    lead: f64,
+    /// The same at the end of the last sweep, before its last extrapolation.
+    last_lead: f64,
+    /// What each sweep has taken off `residual`.
+    gains: Vec<f64>,
+}
+
+impl Descent {
+    pub(super) fn new(factors: Factors) -> Self {
+        let factors = Vec::from_iter(factors.into_iter().map(in_rows));
+        Self {
+            grams: factors.iter().map(|factor| row_gram(factor)).collect(),
+            solved: factors.clone(),
+            ahead: factors.clone(),
+            best: factors,
+            residual: f64::INFINITY,
+            momentum: Momentum::new(),
+            lead: 0.0,
+            last_lead: 0.0,
+            gains: Vec::new(),
+        }
+    }
+
+    /// Whether recent sweeps have each lowered the error by less than the share `tol` of it.
+    pub(super) fn has_converged(&self, tol: f64, squares: f64, epsilon: f64) -> bool {
+        let resolved = (self.residual - 4.0 * epsilon * squares).max(0.0);
+        let enough = 2.0 * tol * resolved + 4.0 * epsilon * epsilon * squares;
+        let mut windows = self.gains.rchunks_exact(WINDOW).map(|gains| gains.iter().sum::<f64>());
+        let (recent, earlier) = (windows.next().unwrap_or(f64::INFINITY), windows.next());
+        // Where the fit is exact, rounding alone makes every update seem to gain a little.
+        let is_rounding = resolved == 0.0
+            && recent < 1e5 * epsilon * epsilon * squares
+            && earlier.is_some_and(|earlier| earlier <= recent);
+        let has_stopped = matches!(self.gains[..], [.., a, b] if a + b <= 0.1 * enough && b > 0.0);
+        recent <= WINDOW as f64 * enough || is_rounding || has_stopped
+    }
+
+    /// The Gram matrix of the Khatri-Rao product of all factors but that of `mode`.
+    fn gram_without(&self, mode: usize) -> Array2<f64> {
+        let others = self.grams.iter().enumerate().filter(|(other, _)| *other != mode);
+        others.fold(Array2::ones(self.grams[0].dim()), |all, (_, gram)| all * gram)
+    }
+
+    fn update(&mut self, problem: &Problem<'_>, mode: usize, equations: Equations<'_>) {
+        let nonnegative = problem.nonnegative[mode];
+        let mut slope = equations.slope(&self.ahead[mode]);
+        if self.gains.is_empty() && mode == 0 && nonnegative {
+            // From a start of the wrong size, coordinate descent would empty whole components.
+            let along = inner(&self.ahead[0], &equations.target);
+            let gain = along / (along - inner(&self.ahead[0], &slope));
+            self.ahead[0] *= if gain > 0.0 && gain.is_finite() { gain } else { 1.0 };
+            slope = equations.slope(&self.ahead[0]);
+        }
+        let mut solved = self.ahead[mode].clone();
+        if nonnegative {
+            // More rounds solve it better, and cost little while the factor is small beside the data.
+            let spare = problem.data.values.len() / (64 * solved.len());
+            equations.descend(&mut solved, spare.clamp(3, 12));
+        } else {
+            equations.solve(&mut solved, &slope);
+        }
+        let solved_slope = equations.slope(&solved);
+        self.lead += gain([&self.ahead[mode], &solved], [&slope, &solved_slope]);
+
+        let ahead = self.momentum.ahead(&self.solved[mode], &solved, nonnegative);
+        if mode + 1 == self.ahead.len() {
+            self.end_sweep(&solved, problem.squares - equations.explained(&solved, &solved_slope));
+        }
+        self.lead += gain([&solved, &ahead], [&solved_slope, &equations.slope(&ahead)]);
+        self.grams[mode] = row_gram(&ahead);
+        (self.solved[mode], self.ahead[mode]) = (solved, ahead);
+    }
+
+    /// Judges the model that has `last` as its last factor and leaves `residual`.
+    fn end_sweep(&mut self, last: &Matrix, residual: f64) {
+        let is_first = self.gains.is_empty();
+        self.momentum.adapt(is_first || self.lead > self.last_lead);
+        self.gains.push(if is_first { f64::INFINITY } else { self.lead.max(0.0) });
+        if is_first || self.lead > 0.0 {
+            let (last_best, others) = self.best.split_last_mut().expect("at least one mode");
+            others.iter_mut().zip(&self.ahead).for_each(|(best, ahead)| best.assign(ahead));
+            last_best.assign(last);
+            (self.residual, self.lead) = (residual, 0.0);
+        }
+        self.last_lead = self.lead;
+    }
+}
+
+/// How much less the second factor leaves than the first, given the slope at each.
+fn gain([from, to]: [&Array2<f64>; 2], [a, b]: [&Array2<f64>; 2]) -> f64 {
+    Zip::from(from)
+        .and(to)
+        .and(a)
+        .and(b)
+        .fold(0.0, |sum, from, to, a, b| sum + (to - from) * (a + b))
+}
+
+/// Descents that share their passes, in which their components lie side by side.
+pub(super) struct Als<'a> {
+    problem: &'a Problem<'a>,
+    pub(super) descents: Vec<Descent>,
+    values: Contractions<'a>,
+    mask: Option<Contractions<'a>>,
+}
+
+impl<'a> Als<'a> {
+    pub(super) fn new(problem: &'a Problem<'a>, descents: Vec<Descent>) -> Self {
+        let modes = 0..problem.bases.len();
+        let stacked = modes.clone().map(|mode| problem.stacked(&descents, mode));
+        let values = Contractions::new(&problem.data.values, stacked.collect());
+        let mask = problem.data.mask.as_ref().map(|mask| {
+            Contractions::new(mask, modes.map(|mode| stacked_pairs(&descents, mode)).collect())
+        });
+        Self { problem, descents, values, mask }
+    }
+
+    /// Updates every mode of every descent once.
+    pub(super) fn sweep(&mut self, job: &Job<'_>) -> Result<()> {
+        let rank = self.descents[0].best[0].nrows();
+        for (mode, basis) in self.problem.bases.iter().enumerate() {
+            let mut targets = self.values.mttkrp(job, mode)?;
+            if let Some(basis) = basis {
+                targets = product(&targets, basis);
+            }
+            let pairs = self.mask.as_mut().map(|mask| mask.mttkrp(job, mode)).transpose()?;
+            let mut pairs =
+                pairs.iter().flat_map(|all| all.axis_chunks_iter(Axis(0), pair(rank, 0)));
+            let targets = targets.axis_chunks_iter(Axis(0), rank);
+            for (descent, target) in self.descents.iter_mut().zip(targets) {
+                let shared = descent.gram_without(mode);
+                let gram = pairs
+                    .next()
+                    .map_or(Gram::Shared(shared.view()), |own| Gram::Each(own.reborrow()));
+                let equations =
+                    Equations { target: target.reborrow(), gram, epsilon: job.epsilon() };
+                descent.update(self.problem, mode, equations);
+            }
+            self.values.set(mode, self.problem.stacked(&self.descents, mode));
+            if let Some(mask) = &mut self.mask {
+                mask.set(mode, stacked_pairs(&self.descents, mode));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Problem<'_> {
+    /// The rows of all descents for `mode`, in the data's coordinates.
+    fn stacked(&self, descents: &[Descent], mode: usize) -> Array2<f64> {
+        let rows = stack(descents.iter().map(|descent| descent.ahead[mode].view()));
+        match &self.bases[mode] {
+            Some(basis) => product(&rows, &basis.t()),
+            None => rows,
+        }
+    }
+}
+
+fn stacked_pairs(descents: &[Descent], mode: usize) -> Array2<f64> {
+    let pairs = Vec::from_iter(descents.iter().map(|descent| pair_products(&descent.ahead[mode])));
+    stack(pairs.iter().map(|pairs| pairs.view()))
+}
+
+fn stack<'m>(blocks: impl Iterator<Item = ArrayView2<'m, f64>>) -> Array2<f64> {
+    concatenate(Axis(0), &Vec::from_iter(blocks)).expect("descents have one shape")
+}
