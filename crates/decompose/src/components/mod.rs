@@ -1,5 +1,25 @@
 //! Component analysis: PCA, ICA and MWCA.
 
+mod centred;
+mod dimension;
+mod ica;
+mod likelihood;
+mod pca;
+mod principal;
+mod rank;
+mod rotation;
+mod running;
+mod scatter;
+mod settling;
+mod sparse;
+mod variables;
+
+pub use dimension::Components;
+pub use ica::{Ica, IcaMethod, IcaSettings};
+pub use pca::{Pca, PcaSettings};
+pub use running::{RunningPca, RunningPcaSettings};
+
 use crate::Entry;
 
-pub(crate) const METHODS: &[Entry] = &[];
+pub(crate) const METHODS: &[Entry] =
+    &[Entry::of::<PcaSettings>(), Entry::of::<IcaSettings>(), Entry::of::<RunningPcaSettings>()];
