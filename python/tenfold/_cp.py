@@ -156,9 +156,9 @@ def factor_match(a: Iterable[Any], b: Iterable[Any]) -> FactorMatch:
 
 def _parts(model: Iterable[Any]) -> tuple[Any, Sequence[Any]]:
     parts = list(model)
-    if len(parts) == 2 and isinstance(parts[1], list | tuple):
-        if parts[0] is None or len(handle(parts[0]).shape) == 1:
-            return parts[0], parts[1]
+    is_pair = len(parts) == 2 and isinstance(parts[1], list | tuple)
+    if is_pair and (parts[0] is None or len(handle(parts[0]).shape) == 1):
+        return parts[0], parts[1]
     return None, parts
 
 
