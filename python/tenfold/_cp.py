@@ -32,7 +32,7 @@ __all__ = [
 ]
 
 
-class CP(Model, method="cp", parts=("weights", "factors")):
+class CP(Model, tuple[Array, list[Array]], method="cp", parts=("weights", "factors")):
     """A weighted sum of outer products. It unpacks to ``weights, factors``."""
 
     weights: Array
@@ -66,7 +66,7 @@ class RankRow(TypedDict):
     diverging: bool
 
 
-class RankTable(Model, method="rank", parts=("table", "recommended")):
+class RankTable(Model, tuple[list[RankRow], int], method="rank", parts=("table", "recommended")):
     """How CP fares at each rank. It unpacks to ``table, recommended``."""
 
     table: list[RankRow]

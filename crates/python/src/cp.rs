@@ -32,7 +32,7 @@ fn mttkrp(
     mode: usize,
     run: Run,
 ) -> PyResult<Handle> {
-    run.call(py, move |options| {
+    run.over(&x.tensor).call(py, move |options| {
         tenfold::mttkrp(x.tensor, &views(&matrices(&factors)?), mode, options).map(Handle::of)
     })
 }
