@@ -20,6 +20,7 @@ from ._eeg import *
 from ._files import *
 from ._model import ConvergenceWarning, Model, Stats, load
 from ._native import DeviceError, __version__
+from ._prepare import prepare
 from ._products import gram, mode_product, multi_mode_product
 from ._progress import Progress
 from ._tensor import Axis, Tensor, open, to_device
@@ -45,6 +46,7 @@ __all__ = [
     "multi_mode_product",
     "nmf",
     "open",
+    "prepare",
     "svd",
     "to_device",
     "tucker",

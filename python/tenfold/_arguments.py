@@ -37,6 +37,27 @@ class Options(TypedDict, total=False):
         By default a long job shows a bar in a terminal or a notebook. True shows it anywhere, and
         False nowhere. A function is called with a `Progress` instead, 20 times a second and at
         the end; an exception that it raises stops the job.
+
+    The rest prepare the input, lazily and in this order. A model remembers them: it prepares new
+    data in the same way, and undoes them in ``reconstruct``.
+
+    missing
+        A value that marks missing entries, as NaN does.
+    select
+        The ranges to keep, as ``numpy.s_[:, 10:200]`` or ``{1: (10, 200)}``. No axis is dropped.
+    mask
+        An array or a file. With the shape of the input, it is true for the entries that are
+        observed; with that of some neighbouring axes, for the voxels to keep. ``"auto"`` drops
+        the background.
+    detrend, runs
+        The mode along which each fibre loses its straight line, and the count or the lengths of
+        the runs of that mode that each have their own.
+    center
+        The mode or modes along which each fibre loses its mean.
+    scale
+        The mode or modes whose slices each get a root mean square of 1.
+    group
+        Neighbouring axes to merge into one mode. A method's own modes count after this.
     """
 
     device: str | None
@@ -44,6 +65,20 @@ class Options(TypedDict, total=False):
     precision: str | None
     seed: int | None
     progress: bool | Callable[[Progress], object] | None
+    missing: float | None
+    select: Any
+    mask: Any
+    detrend: int | None
+    runs: int | Sequence[int] | None
+    center: Modes | None
+    scale: Modes | None
+    group: Sequence[int] | None
+
+
+def mode_count(shape: Sequence[int], options: Options) -> int:
+    """The number of modes that a tensor of `shape` has once it is prepared."""
+    group = options.get("group")
+    return len(shape) if group is None else len(shape) - len(listed(group, len(shape))[1:])
 
 
 def axis(mode: int, ndim: int) -> int:
@@ -59,16 +94,27 @@ def axes(mode: Modes, ndim: int) -> int | list[int]:
     return [axis(one, ndim) for one in mode] if isinstance(mode, Iterable) else axis(mode, ndim)
 
 
-def block_of(index: Any, shape: Sequence[int]) -> tuple[list[tuple[int, int]], tuple[Any, ...]]:
-    """The least block that holds a basic NumPy `index`, and the same index within that block."""
+def listed(mode: Modes, ndim: int) -> list[int]:
+    """As `axes`, but a list even for one axis."""
+    found = axes(mode, ndim)
+    return found if isinstance(found, list) else [found]
+
+
+def each_axis(index: Any, ndim: int) -> list[Any]:
+    """The part of a basic NumPy `index` that applies to each of `ndim` axes."""
     parts = list(index) if isinstance(index, tuple) else [index]
     gap = next((place for place, part in enumerate(parts) if part is ...), len(parts))
     before, after = parts[:gap], parts[gap + 1 :]
-    spare = len(shape) - len(before) - len(after)
+    spare = ndim - len(before) - len(after)
     if spare < 0:
-        raise IndexError(f"too many indices for a tensor with {len(shape)} axes")
+        raise IndexError(f"too many indices for a tensor with {ndim} axes")
+    return [*before, *[slice(None)] * spare, *after]
+
+
+def block_of(index: Any, shape: Sequence[int]) -> tuple[list[tuple[int, int]], tuple[Any, ...]]:
+    """The least block that holds a basic NumPy `index`, and the same index within that block."""
     bounds, within = [], list[int | slice]()
-    for mode, part in enumerate([*before, *[slice(None)] * spare, *after]):
+    for mode, part in enumerate(each_axis(index, len(shape))):
         try:
             chosen = range(shape[mode])[part]
         except (IndexError, TypeError):

@@ -6,9 +6,11 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ._arguments import Array, Modes, Options, Path
+import numpy as np
+
+from ._arguments import Array, Modes, Options, Path, listed, mode_count
 from ._model import Model, fit, numbered
-from ._tensor import TensorLike
+from ._tensor import Tensor, TensorLike, handle
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -89,7 +91,7 @@ def tucker(
     x: TensorLike,
     ranks: int | Sequence[int] | None = None,
     error: float | None = None,
-    nonnegative: bool = False,
+    nonnegative: bool | Modes = False,
     *,
     max_iter: int | None = None,
     tol: float | None = None,
@@ -98,6 +100,8 @@ def tucker(
 ) -> Tucker:
     """The Tucker decomposition of `x`, at given ranks or to a guaranteed error.
 
+    NaN is a missing value.
+
     Parameters
     ----------
     ranks
@@ -105,7 +109,7 @@ def tucker(
     error
         In place of `ranks`, the relative error not to exceed, with as small a core as can be found.
     nonnegative
-        Whether the core and the factors must be nonnegative.
+        True makes the core and all factors nonnegative; a list of modes, only those factors.
     max_iter
         The most iterations. With 0 the result is the sequentially truncated HOSVD.
     tol
@@ -116,10 +120,14 @@ def tucker(
     **options
         See `Options`.
     """
+    tensor = handle(x)
+    if not isinstance(nonnegative, bool | np.bool_):
+        nonnegative = listed(nonnegative, mode_count(tensor.shape, options))
+    x = Tensor(tensor)
     settings = {
         "ranks": ranks if ranks is None or isinstance(ranks, Iterable) else [ranks],
         "error": error,
-        "nonnegative": nonnegative or None,
+        "nonnegative": nonnegative,
         "max_iter": max_iter,
         "tol": tol,
     }

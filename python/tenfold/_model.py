@@ -9,7 +9,7 @@ from itertools import count, takewhile
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from . import _native
-from ._arguments import Array, Options, Path, axes, axis, block_of
+from ._arguments import Array, Options, Path, axes, axis, block_of, mode_count
 from ._tensor import Axis, TensorLike, describe_axes, handle, result
 
 if TYPE_CHECKING:
@@ -138,10 +138,9 @@ class Model:
         With `block`, an index of integers and slices such as ``numpy.s_[3, :, 10:20]``, only that
         part is computed.
         """
-        shape = self._handle.shape
-        if block is None or shape is None:
+        if block is None:
             return self._handle.reconstruct(None, options).array(copy=False)
-        bounds, within = block_of(block, shape)
+        bounds, within = block_of(block, self._record.fields["input"]["shape"])
         part: Array = self._handle.reconstruct(bounds, options).array(copy=False)[within]
         return part
 
@@ -208,7 +207,7 @@ def fit(
     """
     tensor = handle(x)
     if settings.get("mode") is not None:
-        settings = {**settings, "mode": axes(settings["mode"], len(tensor.shape))}
+        settings = {**settings, "mode": axes(settings["mode"], mode_count(tensor.shape, options))}
     try:
         model: M = wrap(_native.fit(kind._method, tensor, settings, _start(start), options))
     except KeyboardInterrupt as interrupt:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._arguments import Array, Options, axis
+from ._arguments import Array, Options, axis, mode_count
 from ._tensor import TensorLike, handle, result
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def multi_mode_product(
     """
     tensor = handle(x)
     factors = [handle(matrix) for matrix in matrices]
-    ndim = len(tensor.shape)
+    ndim = mode_count(tensor.shape, options)
     modes = range(len(factors)) if modes is None else [axis(mode, ndim) for mode in modes]
     if len(modes) != len(factors):
         raise ValueError(f"there are {len(factors)} matrices for {len(modes)} modes")
@@ -62,4 +62,5 @@ def _matrix(factor: _native.Tensor, transpose: bool) -> _native.Tensor:
 def gram(x: TensorLike, mode: int, **options: Unpack[Options]) -> Array:
     """The unfolding of `x` along `mode` times its transpose, in float64."""
     tensor = handle(x)
-    return _native.gram(tensor, axis(mode, len(tensor.shape)), options).array(copy=False)
+    mode = axis(mode, mode_count(tensor.shape, options))
+    return _native.gram(tensor, mode, options).array(copy=False)

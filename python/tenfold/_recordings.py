@@ -11,6 +11,8 @@ from ._arguments import Array
 
 _VOLT = 107  # FIFF's code for the unit
 
+_TYPES = dict.fromkeys(["eeg", "csd", "seeg", "ecog", "dbs"], "eeg") | {"mag": "meg", "grad": "meg"}
+
 
 class Recording(Protocol):
     """An ``mne.io.Raw``, ``mne.Epochs`` or ``mne.Evoked``."""
@@ -61,6 +63,7 @@ def _metadata(recording: Any, chosen: list[int], epoched: bool) -> dict[str, Any
             "name": "channel",
             "kind": "channel",
             "labels": [channel["ch_name"] for channel in channels],
+            "types": [_TYPES.get(kind, "misc") for kind in recording.get_channel_types(chosen)],
             "positions": positions if any(place is not None for place in positions) else [],
         },
         {"name": "time", "kind": "time", "unit": "s", "spacing": spacing},

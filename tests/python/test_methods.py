@@ -117,3 +117,8 @@ def test_default_nmf_fits_as_well_as_scikit_learn(rng, init):
     their_w, their_h, _ = non_negative_factorization(x, n_components=4, max_iter=2000)
     assert min(w.min(), h.min()) >= 0
     assert error(x, w @ h) <= 1.01 * error(x, their_w @ their_h)
+
+
+def test_tucker_constrains_the_modes_that_are_named(x):
+    factors = tenfold.tucker(x, 3, nonnegative=[-1], max_iter=20, tol=0).factors
+    assert factors[2].min() >= 0 > factors[0].min()

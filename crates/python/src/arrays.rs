@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple};
-use tenfold::{ElementType, Float, Real, Result, Strides, Tensor};
+use tenfold::{ElementType, Strides, Tensor};
 
 use crate::convert::OrRaise;
 
@@ -27,27 +27,6 @@ pub fn borrow(array: &Bound<'_, PyAny>, element: &str) -> PyResult<Tensor<'stati
     // array that has a reference. As with NumPy's own routines, callers must not write to it
     // during a call.
     unsafe { Tensor::from_raw_parts(first, &strides, array.clone().unbind()) }.or_raise()
-}
-
-/// `values`, but NaN wherever `mask`, of the same shape, is not zero.
-pub fn masked(values: Tensor<'static>, mask: &Tensor<'static>) -> Result<Tensor<'static>> {
-    fn masked_as<T: Real>(values: Tensor<'static>, mask: Tensor<'static>) -> Tensor<'static> {
-        let (layout, access) = (values.layout().clone(), values.source().access());
-        Tensor::computed(layout, access, move |start, out: &mut [T]| {
-            let mut flags = vec![0; out.len()];
-            mask.source().read(start, &mut flags)?;
-            values.read(start, out)?;
-            for (value, flag) in out.iter_mut().zip(flags) {
-                *value = if flag == 0 { *value } else { T::nan() };
-            }
-            Ok(())
-        })
-    }
-    let mask = mask.reordered(values.layout().order())?;
-    Ok(match values.element().float() {
-        Float::F32 => masked_as::<f32>(values, mask),
-        Float::F64 => masked_as::<f64>(values, mask),
-    })
 }
 
 /// The type of the NumPy array that holds the values of `tensor`.

@@ -51,7 +51,7 @@ impl Model {
     fn record<'py>(&self, py: Python<'py>) -> PyResult<(Fields, Bound<'py, PyDict>)> {
         let (record, named) = (self.fitted.to_record(), PyDict::new(py));
         // Two records at once share an array's address only if the model itself holds the array.
-        let twin = self.fitted.model.record();
+        let twin = self.fitted.to_record();
         for ((name, tensor), (_, other)) in record.arrays.iter().zip(&twin.arrays) {
             let address =
                 |tensor: &tenfold::Tensor<'_>| tensor.source().bytes().map(<[u8]>::as_ptr);
@@ -64,12 +64,6 @@ impl Model {
             named.set_item(name, array?)?;
         }
         Ok((Json(record.meta), named))
-    }
-
-    /// The shape of the tensor that the model stands for, if it stands for one.
-    #[getter]
-    fn shape(&self) -> Option<Vec<usize>> {
-        self.fitted.model.shape()
     }
 
     fn __str__(&self) -> String {

@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use tenfold::{Access, Error, Flow, Options, Progress, Result, Tensor};
 
 use crate::convert::OrRaise;
+use crate::options::preparation;
 
 /// How often signals are handled and progress is shown.
 const TICK: Duration = Duration::from_millis(50);
@@ -29,6 +31,9 @@ pub struct Run {
     pub options: Options,
     /// The `progress` keyword.
     pub progress: Option<Py<PyAny>>,
+    /// The keywords that prepare the input, which can be read only once that is known.
+    pub preparing: Option<Py<PyDict>>,
+    ndim: usize,
     small: bool,
 }
 
@@ -39,7 +44,8 @@ impl Run {
     /// Says what the job reads. A small job stays on the caller's thread, since on a busy machine
     /// the wait for another one can be longer than the job.
     pub fn over(self, x: &Tensor<'_>) -> Self {
-        Self { small: x.len() <= FEW_VALUES && x.source().access() == Access::Random, ..self }
+        let small = x.len() <= FEW_VALUES && x.source().access() == Access::Random;
+        Self { small, ndim: x.ndim(), ..self }
     }
 
     /// The result of `job`, which must pass on the options that it is given.
@@ -68,7 +74,10 @@ impl Run {
             }
             watch.order
         };
-        let options = Options { progress: Some(Arc::new(observer)), ..self.options };
+        let mut options = Options { progress: Some(Arc::new(observer)), ..self.options };
+        if let Some(keywords) = self.preparing {
+            options.prepare = preparation(keywords.bind(py), self.ndim)?;
+        }
         let job = move || job(&options);
         let result = if self.small { py.detach(job) } else { on_thread(py, job, &watch)? };
 

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use tenfold::ndarray::{Array, Array2, Dimension};
 use tenfold::{
-    Access, DeviceInfo, Element, Metadata, Options, Result, Selection, Tensor, shape_text,
+    Access, DeviceInfo, Element, Mask, Metadata, Options, Preparation, Result, Selection, Tensor,
+    shape_text,
 };
 use tenfold_core::{Budget, Monitor, ensure, invalid};
 
@@ -18,6 +19,7 @@ use crate::run::Run;
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Handle>()?;
     module.add_function(wrap_pyfunction!(open, module)?)?;
+    module.add_function(wrap_pyfunction!(prepare, module)?)?;
     module.add_function(wrap_pyfunction!(to_device, module)?)?;
     module.add_function(wrap_pyfunction!(devices, module)?)
 }
@@ -83,8 +85,11 @@ impl Handle {
         self.tensor.clone().with_metadata(Some(metadata.0)).into()
     }
 
+    /// The same values, but NaN wherever `mask`, of the same shape, is true.
     fn masked(&self, mask: Self) -> PyResult<Self> {
-        arrays::masked(self.tensor.clone(), &mask.tensor).map(Self::from).or_raise()
+        let observed = Some(Mask::Given(mask.tensor.shifted(1.0, -1.0)));
+        let hiding = Preparation { mask: observed, ..Preparation::default() };
+        hiding.selected(&self.tensor).map(Self::from).or_raise()
     }
 
     fn block(&self, ranges: Vec<(usize, usize)>) -> PyResult<Self> {
@@ -141,6 +146,12 @@ fn open(
         ensure!(paths.len() == 1, "give one path");
         tenfold::open(&paths[0], &selection).map(Handle::from)
     })
+}
+
+#[pyfunction]
+fn prepare(py: Python<'_>, x: Handle, run: Run) -> PyResult<Handle> {
+    run.over(&x.tensor)
+        .call(py, move |options| tenfold::prepare(x.tensor, options).map(Handle::from))
 }
 
 #[pyfunction]
