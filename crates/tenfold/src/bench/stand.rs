@@ -55,7 +55,7 @@ impl Stand {
     fn job(&self) -> Job<'_> {
         let backend: &dyn Backend = self.gpu.as_ref().map_or(&self.cpu, |(_, backend)| backend);
         let Self { monitor, budget, seed, .. } = self;
-        Job { backend, monitor, budget, seed: *seed, may_refine: false }
+        Job { backend, host: &self.cpu, monitor, budget, seed: *seed, may_refine: false }
     }
 }
 
