@@ -42,7 +42,7 @@ impl Stand {
 
     /// Data of this shape, in host memory, that suits every workload.
     pub fn data(&self, shape: &[usize]) -> Result<Tensor<'static>> {
-        workloads::data(&Job { backend: &self.cpu, ..self.job() }, shape)
+        workloads::data(&self.job().on_host(), shape)
     }
 
     /// `workload`, with `x` and its other operands on the device.
