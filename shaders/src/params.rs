@@ -27,8 +27,9 @@ macro_rules! shared_structs {
 shared_structs! {
     /// Where a tile of a tensor lies in its buffer, and how its numbers become values.
     Operand {
-        base, batch_step, row_step, rows, terms, count, first, phase, period: u32;
-        spare_a, spare_b, spare_c: u32;
+        base, batch_step, row_step, rows: u32;
+        uniform_terms: [f32; 3];
+        terms, count, first, phase, period: u32;
     }
 
     /// Where a matrix lies among the small operands.

@@ -15,9 +15,10 @@ fn stage_gradient(thread: u32, first_fibre: u32, want_u: bool, measure: bool) {
         let at = spread(item, ROWS, WIDTH);
         let fibres = locate(first_fibre + at.y);
         let x = load_x(at.x, fibres);
+        let column = in_matrix(params.matrix, 0, at.x);
         var model = Block();
         for (var k = 0u; k < params.matrix.rows; k++) {
-            let basis = transpose(matrix_block(params.matrix, k, at.x));
+            let basis = transpose(small_block(column + k));
             model = multiply_add(basis, get_block(in_second(k, at.y)), model);
         }
         let gradient = compare_block(x, model, rows_within(params.x, at.x), fibres, measure);

@@ -9,13 +9,10 @@
 fn coupled(thread: u32, h: Block) -> Block {
     let own = owned(thread);
     publish(thread, h);
-    var sum = Block();
-    if thread < OWNERS {
-        for (var k = 0u; k < params.coupling.columns; k++) {
-            sum = multiply_add(matrix_block(params.coupling, own.x, k), get_block(in_second(k, own.y)), sum);
-        }
+    if thread >= OWNERS {
+        return Block();
     }
-    return sum;
+    return row_times_panel(params.coupling, own.x, in_second(0, own.y), 0, 1);
 }
 
 // One round of coordinate descent. Owners take turns, and tell the later ones how far they moved.

@@ -180,6 +180,7 @@ impl<'j> Commands<'j> {
     /// Finishes all the work, and fills `out` from a place on the device: in one wait, if the
     /// budget has room.
     pub(crate) fn download(&mut self, from: (&wgpu::Buffer, usize), out: &mut [u8]) -> Result<()> {
+        // Buffer sizes are rounded up, so an eighth of what is free stays unasked.
         let room = (self.job.budget.free() / 8 * 7).saturating_sub(512) / 8 * 8;
         let step = out.len().min(room.clamp(8, 16 << 20));
         let landing = Buffer::new(self.job, Role::Download, step)?;

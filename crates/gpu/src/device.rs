@@ -128,10 +128,8 @@ impl Gpu {
     /// The largest buffer that a kernel can take.
     pub(crate) fn binding(&self) -> usize {
         let limits = &self.0.limits;
-        // So that one thread for each word also stays within the workgroups of a dispatch.
-        let reachable = u64::from(limits.max_compute_workgroups_per_dimension).pow(2) * 256;
         let bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
-        bytes.min(reachable).min(1 << 31) as usize
+        bytes.min(1 << 31) as usize
     }
 
     /// The multiply-adds of one submission: about a tenth of a second on a slow device of its kind.

@@ -56,7 +56,7 @@ impl Encoding {
                     let rounded = offset as f32;
                     let correction = (f64::from(rounded) - offset) * gain;
                     (rounded.is_finite() && (gain == 0.0 || within(gain, GAIN_EXPONENT)))
-                        .then_some([rounded, correction as f32, gain as f32, 0.0])
+                        .then_some([rounded, correction as f32, gain as f32])
                 })
                 .collect(),
             // Only the gain may change: what an offset would uncover has been rounded away.
@@ -66,7 +66,7 @@ impl Encoding {
                 let before = baked.offsets().iter().zip(baked.gains()).cycle();
                 let regain = |((offset, gain), (old_offset, old_gain)): ((_, &f64), (_, &f64))| {
                     (comparable && offset == old_offset && within(gain / old_gain, REGAIN_EXPONENT))
-                        .then_some([0.0, 0.0, (gain / old_gain) as f32, 0.0])
+                        .then_some([0.0, 0.0, (gain / old_gain) as f32])
                 };
                 pairs.zip(before).map(regain).collect()
             }
@@ -79,12 +79,15 @@ impl Encoding {
 #[derive(Clone, Debug)]
 pub(crate) struct Terms {
     stride: usize,
-    pub(crate) entries: Vec<[f32; 4]>,
+    pub(crate) entries: Vec<[f32; 3]>,
 }
 
 impl Terms {
+    /// The entry that changes nothing.
+    pub(crate) const PLAIN: [f32; 3] = [0.0, 0.0, 1.0];
+
     pub(crate) fn identity() -> Self {
-        Self { stride: usize::MAX, entries: vec![[0.0, 0.0, 1.0, 0.0]] }
+        Self { stride: usize::MAX, entries: vec![Self::PLAIN] }
     }
 
     /// The one coordinate of `view` that the terms vary with, and how far apart their changes are.

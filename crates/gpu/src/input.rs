@@ -19,8 +19,9 @@ pub(crate) struct Input<'a> {
     tensor: Tensor<'a>,
     encoding: Encoding,
     route: Route,
-    /// Where its terms start among the small operands, and how many there are.
-    terms: [usize; 2],
+    terms: Terms,
+    /// Where the terms lie among the small operands.
+    terms_start: u32,
     terms_by: (TermsBy, usize),
 }
 
@@ -47,14 +48,16 @@ impl<'a> Input<'a> {
 
         let (by, period) = terms.coordinate(view).expect("only readable terms are kept");
         let count = terms.entries.len();
-        let start = match by {
-            TermsBy::Row => {
-                pass.small.vectors((0..view.len).map(|row| terms.entries[row / period % count]))
-            }
-            _ => pass.small.vectors(terms.entries),
+        let (len, repeat) = match by {
+            TermsBy::Uniform => (0, 1),
+            TermsBy::Row => (view.len, period),
+            TermsBy::Batch | TermsBy::Index => (count, 1),
         };
+        let entries = (0..len).map(|index| terms.entries[index / repeat % count]);
+        let start =
+            pass.small.vectors(entries.map(|[offset, error, gain]| [offset, error, gain, 0.0]));
         let route = Route::new(pass, view, encoding.stored(), resident.map(|(r, _)| r), true);
-        Ok(Self { tensor, encoding, route, terms: [start as usize, count], terms_by: (by, period) })
+        Ok(Self { tensor, encoding, route, terms, terms_start: start, terms_by: (by, period) })
     }
 
     /// The current tile.
@@ -63,12 +66,13 @@ impl<'a> Input<'a> {
             fill(&self.tensor, &self.encoding, runs, first, out)
         };
         let mut bound = self.route.open(pass, true, from_host)?;
-        let ([terms, count], (by, period)) = (self.terms, self.terms_by);
+        let (count, (by, period)) = (self.terms.entries.len(), self.terms_by);
         let origin = if by == TermsBy::Batch { pass.tile.batch } else { pass.tile.index };
         let short = period.min(LONG_PERIOD);
         bound.format.terms = by;
         bound.operand = Operand {
-            terms: terms as u32,
+            uniform_terms: self.terms.entries[0],
+            terms: self.terms_start,
             count: count as u32,
             first: (origin / period % count) as u32,
             phase: short.saturating_sub(period - origin % period) as u32,

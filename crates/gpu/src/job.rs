@@ -1,5 +1,6 @@
 //! What the passes of one job share.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use tenfold_core::{Budget, Monitor};
@@ -11,11 +12,16 @@ use crate::{AdapterKind, Gpu};
 /// The most host memory that results spilled from a card take, before they go to scratch files.
 const MOST_SPILLED: usize = 4 << 30;
 
+/// More than a pass takes before it plans its tiles.
+const OVERHEAD: usize = 16 << 10;
+
 pub(crate) struct Job {
     pub(crate) gpu: Gpu,
     pub(crate) budget: Budget,
     /// For results that leave the device. Unless it has memory of its own, this is `budget`.
     pub(crate) host_budget: Budget,
+    /// Whether a tensor has not fitted, and so would take more memory under a higher limit.
+    pub(crate) crowded: AtomicBool,
     pub(crate) monitor: Arc<Monitor>,
     pub(crate) stopwatch: Mutex<Option<Stopwatch>>,
 }
@@ -27,7 +33,7 @@ impl Job {
             _ => budget.clone(),
         };
         let (gpu, stopwatch) = (gpu.clone(), Mutex::default());
-        Arc::new(Self { gpu, budget, host_budget, monitor, stopwatch })
+        Arc::new(Self { gpu, budget, host_budget, crowded: false.into(), monitor, stopwatch })
     }
 
     /// The bytes that a pass can count on.
@@ -35,8 +41,17 @@ impl Job {
         workspace(self.budget.limit()).min(self.budget.free())
     }
 
-    /// The bytes that more resident tensors may take.
-    pub(crate) fn room(&self) -> usize {
-        self.budget.free() - self.workspace()
+    /// Whether a tensor of `bytes` may stay on the device.
+    pub(crate) fn has_room(&self, bytes: usize) -> bool {
+        let fits = bytes <= self.budget.free().saturating_sub(self.workspace());
+        self.crowded.fetch_or(!fits, Relaxed);
+        fits
+    }
+
+    /// The least limit that is sure to leave `bytes` free at this point of the job.
+    pub(crate) fn limit_for(&self, bytes: usize) -> usize {
+        let used = self.budget.limit() - self.budget.free();
+        // However tensors grow, they leave the workspace.
+        if self.crowded.load(Relaxed) { 4 * (bytes + OVERHEAD) } else { used + bytes }
     }
 }

@@ -9,6 +9,7 @@ use tenfold_shaders::params::{Operand, Params};
 use tenfold_shaders::{Choices, Format, Kernel, Operation, Stored, Walk};
 
 use crate::commands::{Bindings, Commands};
+use crate::encoding::Terms;
 use crate::job::Job;
 use crate::pool::{Buffer, Role};
 use crate::small::Small;
@@ -65,7 +66,7 @@ impl<'j> Pass<'j> {
         Ok(Self {
             commands: Commands::new(job)?,
             view,
-            small: Small::new(),
+            small: Small::default(),
             tile: Tile::default(),
             turn: 0,
             streams: false,
@@ -153,10 +154,8 @@ impl<'j> Pass<'j> {
                     gpu.binding()
                 ),
                 Refusal::Memory(bytes) => {
-                    // Resident tensors grow with the limit, and are sure to leave only a quarter.
-                    let alone = budget.free() + own == budget.limit();
-                    let least = (bytes + own) * if alone { 1 } else { 4 };
-                    format!("{pass} needs a memory limit of at least {} KiB", least.div_ceil(1024))
+                    let least = self.job().limit_for(bytes).div_ceil(1024);
+                    format!("{pass} needs a memory limit of at least {least} KiB")
                 }
             })
         })
@@ -214,9 +213,17 @@ impl<'j> Pass<'j> {
             };
         let [base, rows, row_step, batch_step] =
             [base, rows, row_step, batch_step].map(|n| n as u32);
+        let uniform_terms = Terms::PLAIN;
         Bound {
             buffer: buffer.clone(),
-            operand: Operand { base, batch_step, row_step, rows, ..Operand::default() },
+            operand: Operand {
+                base,
+                batch_step,
+                row_step,
+                rows,
+                uniform_terms,
+                ..Operand::default()
+            },
             format: Format { stored, aligned, ..Format::default() },
         }
     }

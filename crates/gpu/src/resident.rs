@@ -62,7 +62,7 @@ pub(crate) fn load<'a>(job: &Arc<Job>, x: &Tensor<'a>) -> Result<Tensor<'a>> {
     let encoding = Encoding::of(x);
     let size = encoding.stored().size();
     let (mut x, mut pages) = (x.clone(), Pages::new(x.len(), size, job.gpu.binding()));
-    if pages.bytes() > job.room() {
+    if !job.has_room(pages.bytes()) {
         if x.source().access() == Access::Sequential {
             x = x.spooled(&job.host_budget, &job.monitor)?;
         }
@@ -95,7 +95,7 @@ pub(crate) fn load<'a>(job: &Arc<Job>, x: &Tensor<'a>) -> Result<Tensor<'a>> {
 /// A new `f32` tensor on the device, with any values, if the budget has room for all of it.
 pub(crate) fn allocate(job: &Arc<Job>, layout: &Layout) -> Result<Option<Tensor<'static>>> {
     let pages = Pages::new(layout.len(), size_of::<f32>(), job.gpu.binding());
-    if pages.bytes() > job.room() {
+    if !job.has_room(pages.bytes()) {
         return Ok(None);
     }
     let resident = Resident::new(job, Encoding::Stored(Stored::F32), pages, true)?;

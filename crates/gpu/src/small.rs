@@ -3,8 +3,6 @@
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 use tenfold_shaders::params::Matrix;
 
-use crate::encoding::Terms;
-
 /// The floats in a block.
 pub(crate) const BLOCK: usize = 16;
 
@@ -14,14 +12,10 @@ pub(crate) const fn blocks(len: usize) -> usize {
 }
 
 /// Everything that a pass's kernels find in `small`.
+#[derive(Default)]
 pub(crate) struct Small(Vec<[f32; 4]>);
 
 impl Small {
-    /// It starts with the terms that change nothing, which an operand takes by default.
-    pub(crate) fn new() -> Self {
-        Self(Terms::identity().entries)
-    }
-
     pub(crate) fn bytes(&self) -> &[u8] {
         bytemuck::cast_slice(&self.0)
     }
@@ -35,9 +29,10 @@ impl Small {
 
     /// Adds a matrix, padded with zeros.
     pub(crate) fn matrix(&mut self, matrix: ArrayView2<'_, f64>) -> Matrix {
-        let (start, rows, columns) = (self.0.len(), blocks(matrix.nrows()), blocks(matrix.ncols()));
-        self.0.resize(start + 4 * rows * columns, [0.0; 4]);
-        let floats = self.0[start..].as_flattened_mut();
+        let (rows, columns) = (blocks(matrix.nrows()), blocks(matrix.ncols()));
+        let start = blocks(self.0.len());
+        self.0.resize(4 * (start + rows * columns), [0.0; 4]);
+        let floats = self.0[4 * start..].as_flattened_mut();
         for ((row, column), &value) in matrix.indexed_iter() {
             floats[place(rows, row, column)] = value as f32;
         }
@@ -47,7 +42,7 @@ impl Small {
     /// Adds a square matrix, padded with the identity.
     pub(crate) fn coupling(&mut self, gram: ArrayView2<'_, f64>) -> Matrix {
         let (matrix, rank) = (self.matrix(gram), gram.nrows());
-        let floats = self.0[matrix.start as usize..].as_flattened_mut();
+        let floats = self.0[4 * matrix.start as usize..].as_flattened_mut();
         (rank..4 * blocks(rank)).for_each(|k| floats[place(blocks(rank), k, k)] = 1.0);
         matrix
     }

@@ -9,6 +9,13 @@ fn funnel(low: u32, high: u32, skip: u32) -> u32 {
     return (low >> skip) | ((high << 1) << (31 - skip));
 }
 
+// The four floats that start `skip` floats into `low`. Two vector loads and these selections cost
+// less than four loads, which drivers do not merge at an unknown alignment.
+fn shifted(low: vec4f, high: vec4f, skip: u32) -> vec4f {
+    let first = select(low, vec4f(low.zw, high.xy), skip >= 2);
+    return select(first, vec4f(first.yzw, select(high.x, high.z, skip >= 2)), skip % 2 == 1);
+}
+
 // The numbers in the low bits of `bits`.
 fn widen(bits: vec4u, element: u32) -> vec4f {
     if element == U8 {

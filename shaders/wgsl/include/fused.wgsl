@@ -11,14 +11,22 @@ fn owned(thread: u32) -> vec2u {
     return vec2u(thread % RANK, thread / RANK % WIDTH);
 }
 
+// A `row` of `matrix` times the blocks of a panel from `fibre` on: every `stride`th term from `first`.
+fn row_times_panel(matrix: Matrix, row: u32, fibre: u32, first: u32, stride: u32) -> Block {
+    var at = in_matrix(matrix, row, first);
+    var sum = Block();
+    for (var k = fibre + first; k < fibre + matrix.columns; k += stride) {
+        sum = multiply_add(small_block(at), get_block(k), sum);
+        at += stride * matrix.rows;
+    }
+    return sum;
+}
+
 // The owner's block of `matrix · (first panel)`. The other threads each take a share of the rows.
 fn project(thread: u32) -> Block {
     const SHARES = THREADS / OWNERS;
     let own = owned(thread);
-    var sum = Block();
-    for (var k = thread / OWNERS % SHARES; k < params.matrix.columns; k += SHARES) {
-        sum = multiply_add(matrix_block(params.matrix, own.x, k), get_block(in_first(k, own.y)), sum);
-    }
+    let sum = row_times_panel(params.matrix, own.x, in_first(0, own.y), thread / OWNERS % SHARES, SHARES);
     return fold(sum, thread, OWNERS, SCRATCH);
 }
 

@@ -6,9 +6,10 @@ const DOWN = RANK / {{ tall }};
 const ACROSS = WIDTH / {{ wide }};
 
 fn stage_matrix(thread: u32, first_row: u32, first_column: u32) {
-    for (var item = thread; item < RANK * ROWS; item += THREADS) {
-        let block = matrix_block(params.matrix, first_row + item % RANK, first_column + item / RANK);
-        put_block(SECOND_PANEL + item, block);
+    const_assert RANK * ROWS <= THREADS;
+    if thread < RANK * ROWS {
+        let block = matrix_block(params.matrix, first_row + thread % RANK, first_column + thread / RANK);
+        put_block(SECOND_PANEL + thread, block);
     }
 }
 

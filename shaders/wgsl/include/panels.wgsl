@@ -14,13 +14,23 @@ fn in_second(row: u32, fibre: u32) -> u32 {
     return SECOND_PANEL + fibre * (RANK + 1) + row;
 }
 
-{% for name, panel, height in [("x", "first", "ROWS"), ("y", "second", "RANK")] %}
+{% for name, panel, height in [("x", "first", rows), ("y", "second", rank)] %}
 // Fills the {{ panel }} panel from `{{ name }}`, from the given block on.
 fn stage_{{ name }}(thread: u32, first_row: u32, first_fibre: u32) {
-    for (var item = thread; item < {{ height }} * WIDTH; item += THREADS) {
-        let at = spread(item, {{ height }}, WIDTH);
-        put_block(in_{{ panel }}(at.x, at.y), load_{{ name }}(first_row + at.x, locate(first_fibre + at.y)));
+{% if height * width < threads %}
+    if thread >= {{ height * width }} {
+        return;
     }
+{% endif %}
+    // All the loads go first, so that they are in flight together.
+{% set turns = range([height * width // threads, 1] | max) %}
+{% for turn in turns %}
+    let at{{ turn }} = spread(thread + {{ turn }} * THREADS, {{ height }}, WIDTH);
+    let block{{ turn }} = load_{{ name }}(first_row + at{{ turn }}.x, locate(first_fibre + at{{ turn }}.y));
+{% endfor %}
+{% for turn in turns %}
+    put_block(in_{{ panel }}(at{{ turn }}.x, at{{ turn }}.y), block{{ turn }});
+{% endfor %}
 }
 
 {% endfor %}

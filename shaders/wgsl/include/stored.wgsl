@@ -9,6 +9,9 @@ fn {{ name }}_run(at: u32) -> vec4f {
     if {{ name | upper }}_ALIGNED {
         return {{ name }}_vectors[at / 4];
     }
+    if {{ ELEMENT }} == F32 {
+        return shifted({{ name }}_vectors[at / 4], {{ name }}_vectors[at / 4 + 1], at % 4);
+    }
     let size = size_of({{ ELEMENT }});
     let word = at / (4 / size);
     let skip = at % (4 / size) * size * 8;
@@ -17,12 +20,8 @@ fn {{ name }}_run(at: u32) -> vec4f {
     if size == 1 {
         return widen(vec4u(funnel(a, b, skip)) >> vec4u(0, 8, 16, 24), {{ ELEMENT }});
     }
-    let c = {{ name }}_words[word + 2];
-    if size == 2 {
-        let pairs = vec2u(funnel(a, b, skip), funnel(b, c, skip));
-        return widen(pairs.xxyy >> vec4u(0, 16, 0, 16), {{ ELEMENT }});
-    }
-    return widen(vec4u(a, b, c, {{ name }}_words[word + 3]), {{ ELEMENT }});
+    let pairs = vec2u(funnel(a, b, skip), funnel(b, {{ name }}_words[word + 2], skip));
+    return widen(pairs.xxyy >> vec4u(0, 16, 0, 16), {{ ELEMENT }});
 }
 
 fn {{ name }}_gather(at: vec4u) -> vec4f {

@@ -11,16 +11,15 @@ struct Operand {
     batch_step: u32,
     row_step: u32,
     rows: u32,
-    // The offset, its rounding error times the gain, and the gain: `count` vectors of `small`.
+    // The offset, its rounding error times the gain, and the gain, if they are UNIFORM.
+    uniform_terms: vec3f,
+    // Otherwise there are `count` of them, from this vector of `small` on.
     terms: u32,
     count: u32,
     // The terms of coordinate `c` are entry `(first + (c + phase) / period) % count`.
     first: u32,
     phase: u32,
     period: u32,
-    spare_a: u32,
-    spare_b: u32,
-    spare_c: u32,
 }
 
 // Blocks in `small`, column by column.
@@ -62,10 +61,17 @@ struct Params {
 @group(0) @binding(6) var<storage, read_write> out: array<f32>;
 @group(0) @binding(7) var<storage, read_write> partials: array<Block>;
 
+fn small_block(at: u32) -> Block {
+    return {{ columns("small[4 * at + #]") }};
+}
+
 // Past an edge this repeats the last block, which then meets zeros or gives a result nobody keeps.
+fn in_matrix(matrix: Matrix, row: u32, column: u32) -> u32 {
+    return matrix.start + min(column, matrix.columns - 1) * matrix.rows + min(row, matrix.rows - 1);
+}
+
 fn matrix_block(matrix: Matrix, row: u32, column: u32) -> Block {
-    let at = matrix.start + 4 * (min(column, matrix.columns - 1) * matrix.rows + min(row, matrix.rows - 1));
-    return {{ columns("small[at + #]") }};
+    return small_block(in_matrix(matrix, row, column));
 }
 
 // The four fibres of a block. Those past an edge are not `valid`, and have safe coordinates.
@@ -105,10 +111,12 @@ fn fibre_starts(operand: Operand, fibres: Fibres) -> vec4u {
 
 // Stored numbers to values. The offset goes first and in two parts, so that centring loses nothing.
 fn decode(stored: Block, operand: Operand, kind: u32, rows: vec4u, fibres: Fibres) -> Block {
-    var entry = vec4u();
-    if kind == BY_ROW {
-        entry = rows;
-    } else if kind != UNIFORM {
+    if kind == UNIFORM {
+        let terms = operand.uniform_terms;
+        return {{ columns("fma(stored[#] - terms.x, terms.zzzz, terms.yyyy)") }};
+    }
+    var entry = rows;
+    if kind != BY_ROW {
         let coordinate = select(fibres.index, fibres.batch, kind == BY_BATCH);
         entry = (operand.first + (coordinate + operand.phase) / operand.period) % operand.count;
     }

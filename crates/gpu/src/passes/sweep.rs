@@ -99,7 +99,7 @@ struct Sweep {
 
 enum Form {
     Fused(Fused),
-    Staged(Staged),
+    Staged(Box<Staged>),
 }
 
 /// A product, a map and a Gram matrix, with the projection in device memory between them.
@@ -125,7 +125,7 @@ impl Sweep {
         let fused =
             (params.rounds <= MOST_FUSED_ROUNDS).then(|| Fused::new(pass, Kernel::Sweep, rank, 1));
         let form = fused.flatten().map(Form::Fused).unwrap_or_else(|| {
-            Form::Staged(Staged {
+            Form::Staged(Box::new(Staged {
                 rank,
                 project: Product::new(pass, params.matrix, (rank, rows)),
                 projected: pass.reserve_rows(rank),
@@ -134,7 +134,7 @@ impl Sweep {
                 }),
                 map: (operation != Operation::Identity).then(|| Summing::map(pass, rank)),
                 cross: Gram::new(pass, rows, Some(rank)),
-            })
+            }))
         });
         Self { operation, params, form }
     }
@@ -156,7 +156,8 @@ impl Sweep {
                 let mapped = self.operation != Operation::Identity;
                 (fused.matrix(totals, 0), mapped.then(|| fused.sums(totals)))
             }
-            Form::Staged(Staged { rank, map, cross, .. }) => {
+            Form::Staged(staged) => {
+                let Staged { rank, map, cross, .. } = &**staged;
                 let sums = map.as_ref().map(|map| Sums::new(map.total.of(totals), *rank));
                 (cross.transposed(totals), sums)
             }
