@@ -21,6 +21,14 @@ def x(request, rng):
     return rng.random(request.param, np.float32)
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c_is_heard():
+    """A shell starts background commands with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def fit(x, device="cpu"):
     return tenfold.nmf(x, 3, max_iter=3, tol=0, device=device)
 
