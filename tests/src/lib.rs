@@ -6,7 +6,7 @@ pub mod conformance;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use ndarray::{ArrayD, ArrayRef, Dimension};
+use ndarray::{Array2, ArrayD, ArrayRef, Axis, Dimension};
 use rand::{Rng, SeedableRng};
 use rand_distr::{Distribution, StandardNormal, StandardUniform};
 use rand_pcg::Pcg64;
@@ -60,4 +60,45 @@ pub fn test_data(relative_path: impl AsRef<Path>) -> Option<PathBuf> {
 /// Options for the CPU, the GPU and the reference backend in turn.
 pub fn every_device() -> [Options; 3] {
     [Device::Cpu, Device::Gpu(0), Device::Reference].map(Options::on)
+}
+
+/// A Gaussian tensor of these multilinear `ranks`, plus noise of `noise` times its norm.
+pub fn planted_tucker(shape: &[usize], ranks: &[usize], noise: f64, seed: u64) -> ArrayD<f64> {
+    let mut x = gaussian(ranks, seed);
+    for (mode, (&len, &rank)) in shape.iter().zip(ranks).enumerate() {
+        x = times(&x, &matrix(gaussian(&[len, rank], seed + 1 + mode as u64)), mode);
+    }
+    let size = (x.iter().map(|value| value * value).sum::<f64>() / x.len() as f64).sqrt();
+    x + gaussian(shape, seed + 99) * (noise * size)
+}
+
+/// An array of two axes, as a matrix.
+pub fn matrix(array: ArrayD<f64>) -> Array2<f64> {
+    array.into_dimensionality().expect("two axes")
+}
+
+/// The mode product, fibre by fibre.
+pub fn times(x: &ArrayD<f64>, matrix: &Array2<f64>, mode: usize) -> ArrayD<f64> {
+    let mut shape = x.shape().to_vec();
+    shape[mode] = matrix.nrows();
+    let mut product = ArrayD::zeros(shape);
+    for (mut to, from) in product.lanes_mut(Axis(mode)).into_iter().zip(x.lanes(Axis(mode))) {
+        to.assign(&matrix.dot(&from));
+    }
+    product
+}
+
+/// The unfolding whose rows run over `axes`, by copying.
+pub fn unfolded(x: &ArrayD<f64>, axes: &[usize]) -> Array2<f64> {
+    let others = (0..x.ndim()).filter(|axis| !axes.contains(axis));
+    let order = Vec::from_iter(axes.iter().copied().chain(others));
+    let rows: usize = axes.iter().map(|&axis| x.shape()[axis]).product();
+    x.view().permuted_axes(order).to_shape((rows, x.len() / rows)).expect("same size").into_owned()
+}
+
+/// The same values, stored in another `order` of the axes, slowest first.
+pub fn stored_in<E: Clone>(x: &ArrayD<E>, order: &[usize]) -> ArrayD<E> {
+    let mut places = Vec::from_iter(0..order.len());
+    places.sort_by_key(|&place| order[place]);
+    x.view().permuted_axes(order).as_standard_layout().into_owned().permuted_axes(places)
 }

@@ -1,10 +1,12 @@
 //! Writable host storage that spills to a scratch file.
 
+use std::sync::{Mutex, OnceLock, PoisonError};
+
 use fs4::fs_std::FileExt;
 use memmap2::MmapMut;
 
 use crate::source::copy_from;
-use crate::{Budget, ElementType, Error, Lease, Result, Source};
+use crate::{Access, Budget, ElementType, Error, Lease, Monitor, Result, Source, Tensor};
 
 /// From this size on, pages come straight from the system, which zeroes them only when touched.
 const MAP_FROM: usize = 4 << 20;
@@ -103,5 +105,43 @@ impl Source for Store {
 
     fn bytes_mut(&mut self) -> Option<&mut [u8]> {
         Some(self.as_bytes_mut())
+    }
+}
+
+/// A sequential tensor's numbers, copied at the first read, for a view that reads them in pieces.
+pub(crate) struct SpooledOnDemand<'a> {
+    original: Tensor<'a>,
+    copy: OnceLock<Tensor<'static>>,
+    copying: Mutex<()>,
+}
+
+impl<'a> SpooledOnDemand<'a> {
+    /// A view belongs to no job, so it keeps to an amount that any memory limit allows on top.
+    const MEMORY: usize = 32 << 20;
+
+    pub(crate) fn new(original: Tensor<'a>) -> Self {
+        Self { original, copy: OnceLock::new(), copying: Mutex::new(()) }
+    }
+}
+
+impl Source for SpooledOnDemand<'_> {
+    fn element(&self) -> ElementType {
+        self.original.element()
+    }
+
+    fn read(&self, start: usize, out: &mut [u8]) -> Result<()> {
+        if let Some(copy) = self.copy.get() {
+            return copy.source().read(start, out);
+        }
+        let _turn = self.copying.lock().unwrap_or_else(PoisonError::into_inner);
+        let copy = match self.copy.get() {
+            Some(copy) => copy.clone(),
+            None => self.original.spooled(&Budget::new(Self::MEMORY), &Monitor::default())?,
+        };
+        self.copy.get_or_init(|| copy).source().read(start, out)
+    }
+
+    fn access(&self) -> Access {
+        Access::Sequential
     }
 }

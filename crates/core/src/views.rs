@@ -1,9 +1,11 @@
 //! Tensors that are other tensors seen another way. None of these reads a value.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use crate::store::SpooledOnDemand;
 use crate::strided::{Base, Strided};
-use crate::{Affine, Float, Layout, Real, Result, Strides, Tensor, ensure, shape_text};
+use crate::{Access, Affine, Float, Layout, Real, Result, Strides, Tensor, ensure, shape_text};
 
 impl<'a> Tensor<'a> {
     /// The same stored sequence under another layout.
@@ -26,10 +28,8 @@ impl<'a> Tensor<'a> {
     /// The same tensor, yielding its values in another storage `order`.
     pub fn reordered(&self, order: &[usize]) -> Result<Self> {
         let layout = Layout::new(self.shape(), order)?;
-        let moves = |(&len, (old, new))| len > 1 && old != new;
-        let strides = self.layout.strides().into_iter().zip(layout.strides());
-        let moved = self.shape().iter().zip(strides).any(moves);
-        let tensor = if moved { self.window(0, layout) } else { self.reshaped(layout)? };
+        let tensor =
+            if self.is_one_run(&layout) { self.reshaped(layout)? } else { self.window(0, layout) };
         Ok(tensor.with_metadata(self.metadata.clone()))
     }
 
@@ -52,12 +52,22 @@ impl<'a> Tensor<'a> {
         Ok(self.window(corner, Layout::new(&shape, self.layout.order())?))
     }
 
+    /// Whether a block with this layout is stored here as it is, in one piece.
+    fn is_one_run(&self, block: &Layout) -> bool {
+        let strides = self.layout.strides().into_iter().zip(block.strides());
+        block.shape().iter().zip(strides).all(|(&len, (here, there))| len <= 1 || here == there)
+    }
+
     /// The block of `layout`'s shape whose first value is at position `corner`.
     fn window(&self, corner: usize, layout: Layout) -> Self {
         if !self.affine.is_uniform() {
             return self.decoded().window(corner, layout);
         }
-        let (element, source) = (self.element(), self.source.clone());
+        let (element, mut source) = (self.element(), self.source.clone());
+
+        if source.access() == Access::Sequential && !self.is_one_run(&layout) {
+            source = Arc::new(SpooledOnDemand::new(self.clone()));
+        }
         let strides = Strides {
             element,
             shape: layout.shape().to_vec(),

@@ -67,6 +67,16 @@ impl Job<'_> {
         Ok(x.clone())
     }
 
+    /// `x` and the job to run passes over it: both on the host if it is too small to repay a GPU.
+    pub fn nearby<'t>(&self, x: &Tensor<'t>) -> Result<(Self, Tensor<'t>)> {
+        const SMALL: usize = 1 << 18;
+        match x.len() <= SMALL && !x.is_counted() {
+            true if x.is_resident() => Ok((self.on_host(), x.spooled(self.budget, self.monitor)?)),
+            true => Ok((self.on_host(), x.clone())),
+            false => Ok((*self, x.clone())),
+        }
+    }
+
     /// [`Backend::load`]
     pub fn load<'t>(&self, x: &Tensor<'t>) -> Result<Tensor<'t>> {
         self.monitor.begin_pass(x.len());

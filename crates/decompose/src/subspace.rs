@@ -55,9 +55,9 @@ pub(crate) fn leading(
     };
     // A Gram matrix takes len / 2 multiply-adds a value, and a sweep twice the block's width.
     let expected_passes = accuracy.max_iter.clamp(1, 3);
-    let (pairs, fit) = if len <= 4 * width * expected_passes && accuracy.tol > 0.0
-        || len <= 2 * width
-    {
+    let is_cheaper = len <= 4 * width * expected_passes;
+    let is_trifling = accuracy.reported && len <= 256 && len * x.tensor.len() <= 1 << 30;
+    let (pairs, fit) = if (is_cheaper || is_trifling) && accuracy.tol > 0.0 || len <= 2 * width {
         let gram = job.gram(&x.tensor, FIBRE, None)?;
         let pairs = if len <= 4 * width {
             Eigenpairs::of(&gram)?.first(rank)
@@ -103,9 +103,11 @@ fn iterate(
     let mut fit = Fit::default();
     loop {
         let error = krylov.absorb(&block, &apply(&block)?)?;
+        // The answer is one step further on than this estimate, at about the rate of the last one.
+        let rate = fit.history.last().map_or(1.0, |last| (error / last).min(1.0));
         fit.iterations += 1;
         fit.history.push(error);
-        fit.converged = error < tol;
+        fit.converged = error * rate < tol;
         if reported {
             job.monitor.end_iteration(None)?;
         }

@@ -26,7 +26,7 @@ pub struct SvdSettings {
     pub mode: Modes,
     /// The most passes of power iteration. Default: 50.
     pub max_iter: usize,
-    /// Stop once no singular value's relative error is estimated above this. Default: 1e-3.
+    /// Stop once no singular value's relative error is estimated above this. Default: 1e-4.
     pub tol: f64,
     /// A model to start from.
     #[serde(skip)]
@@ -42,7 +42,7 @@ impl SvdSettings {
 
 impl Default for SvdSettings {
     fn default() -> Self {
-        Self { rank: 1, mode: Modes::default(), max_iter: 50, tol: 1e-3, start: None }
+        Self { rank: 1, mode: Modes::default(), max_iter: 50, tol: 1e-4, start: None }
     }
 }
 
@@ -127,10 +127,11 @@ impl Triplets {
         basis: &Matrix,
         projected: &Tensor<'_>,
     ) -> Result<Self> {
-        // The coordinates are nearly orthogonal already, so their Gram matrix loses nothing.
+        // The coordinates are nearly orthogonal already, so their Gram matrix loses nothing unless
+        // the values span many decades.
         let Eigenpairs { values, vectors: mut rotation } =
             Eigenpairs::of(&job.gram(projected, FIBRE, None)?)?;
-        if values[values.len() - 1] <= 16.0 * job.epsilon() * values[0] {
+        if values[values.len() - 1] <= (16.0 * job.epsilon()).max(1e-8) * values[0] {
             let (rotation, values, long) = linalg::svd(&x.rows_of(projected)?)?;
             return Ok(Self { short: product(&rotation.t(), basis), values, long });
         }

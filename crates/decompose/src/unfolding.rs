@@ -1,7 +1,5 @@
 //! A tensor as a matrix, for any group of axes and any storage order, with no copy.
 
-use std::borrow::Cow;
-
 use ndarray::{Array2, Axis, CowArray, Ix2};
 use tenfold_core::{Layout, Result, Tensor};
 use tenfold_linalg::Matrix;
@@ -27,7 +25,11 @@ pub(crate) struct Unfolding<'a> {
 impl<'a> Unfolding<'a> {
     /// `x` with fibres over `axes`, which are distinct axes of it. It is not loaded.
     pub(crate) fn new(x: &Tensor<'a>, axes: &[usize]) -> Result<Self> {
-        let others = Modes::Group(axes.to_vec()).others(x.ndim());
+        Self::between(x, axes, &Modes::Group(axes.to_vec()).others(x.ndim()))
+    }
+
+    /// As [`Unfolding::new`], with the fibres numbered in C order over `others`, as they are listed.
+    fn between(x: &Tensor<'a>, axes: &[usize], others: &[usize]) -> Result<Self> {
         let is_long = |axis: &usize| x.shape()[*axis] > 1;
         let stored = Vec::from_iter(x.layout().order().iter().copied().filter(is_long));
         let (inside, mut outside): (Vec<_>, Vec<_>) =
@@ -62,8 +64,10 @@ impl<'a> Unfolding<'a> {
     pub(crate) fn short_side(x: &Tensor<'a>, mode: &Modes) -> Result<(Self, bool)> {
         let (rows, columns) = mode.unfolded(x.shape())?;
         let transposed = rows >= columns;
-        let axes = if transposed { Cow::from(mode.others(x.ndim())) } else { mode.axes().into() };
-        Ok((Self::new(x, &axes)?, transposed))
+        let others = mode.others(x.ndim());
+        let (short, long) =
+            if transposed { (&others[..], mode.axes()) } else { (mode.axes(), &others[..]) };
+        Ok((Self::between(x, short, long)?, transposed))
     }
 
     /// This unfolding, ready for many passes.

@@ -36,7 +36,11 @@ impl Folder {
     #[track_caller]
     pub fn run(&self, arguments: &str) -> String {
         let output = self.command(arguments).output().unwrap();
-        assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{arguments}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 

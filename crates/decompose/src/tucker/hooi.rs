@@ -5,7 +5,7 @@
 
 use ndarray::Array2;
 use tenfold_core::{Result, Tensor, ensure};
-use tenfold_linalg::orthonormal_rows;
+use tenfold_linalg::{orthonormal_rows, product, row_norms};
 
 use super::{Compressed, TuckerSettings};
 use crate::input::Input;
@@ -31,7 +31,7 @@ pub(super) fn fit<'a>(
     let mut modes = Vec::from_iter((0..x.ndim()).filter(|&mode| ranks[mode] < shape[mode]));
     modes.sort_by(|&a, &b| (ranks[a] * shape[b]).cmp(&(ranks[b] * shape[a])));
     let iterates = modes.len() > 1 && settings.max_iter > 0;
-    let mut state = State { job, ranks, bases: vec![None; x.ndim()] };
+    let mut state = State { ranks, bases: vec![None; x.ndim()], drift: 0.0 };
 
     let mut core = x.clone();
     if let Some(factors) = &settings.start {
@@ -45,7 +45,7 @@ pub(super) fn fit<'a>(
         }
     }
     if settings.start.is_some() && modes.len() > 1 {
-        core = state.project(x, &modes)?;
+        core = state.project(job, x, &modes)?;
     } else {
         for (turn, &mode) in modes.iter().enumerate() {
             let accuracy = match (iterates, turn) {
@@ -53,30 +53,40 @@ pub(super) fn fit<'a>(
                 (true, _) => Accuracy::ROUGH,
                 (false, _) => Accuracy::FINE,
             };
-            state.update(&core, mode, accuracy, !iterates)?;
-            core = state.project(&core, &[mode])?;
+            let (job, partial) = &job.nearby(&core)?;
+            let values = state.update(job, partial, mode, accuracy)?;
+            if !iterates {
+                require_resolved(job, &values)?;
+            }
+            core = state.project(job, partial, &[mode])?;
         }
     }
 
     let mut stopping = Stopping::begin(job, "HOOI", settings.max_iter, settings.tol)?;
-    stopping.fit.converged = modes.len() < 2;
-    let watch = |stopping: &mut Stopping<'_>, core: &Tensor<'_>| -> Result<f64> {
-        let error = input.relative_error(input.summary.squares - job.summary(core)?.squares);
-        // Below this, a change is the rounding of the two norms.
-        let noise = 2.0 * job.epsilon() / error.max(job.epsilon().sqrt());
-        stopping.watch(error, error.max(noise / settings.tol));
+    stopping.fit.converged = modes.len() < 2 || input.summary.squares == 0.0;
+    let watch = |stopping: &mut Stopping<'_>, core: &Tensor<'_>, drift: f64| -> Result<f64> {
+        let (job, core) = job.nearby(core)?;
+        let total = input.summary.squares;
+        let residual = total - job.summary(&core)?.squares;
+        let error = input.relative_error(residual);
+        stopping.watch(error, error);
+        if input.cancels(&job, residual) {
+            // The change in the error is lost in rounding, so the bases' own movement decides.
+            stopping.fit.converged =
+                drift < 10.0 * settings.tol * residual.max(job.epsilon() * total);
+        }
         Ok(error)
     };
     if stopping.goes_on() {
-        watch(&mut stopping, &core)?;
+        watch(&mut stopping, &core, f64::INFINITY)?;
     }
     while stopping.goes_on() {
         let mut error = None;
         for pivot in [modes[1], modes[0]] {
             if !stopping.fit.converged {
                 let others = Vec::from_iter(modes.iter().copied().filter(|&mode| mode != pivot));
-                core = state.update_all(&state.project(x, &[pivot])?, &others)?;
-                error = Some(watch(&mut stopping, &core)?);
+                core = state.update_all(job, &state.project(job, x, &[pivot])?, &others)?;
+                error = Some(watch(&mut stopping, &core, std::mem::take(&mut state.drift))?);
             }
         }
         stopping.end_iteration(error)?;
@@ -85,44 +95,56 @@ pub(super) fn fit<'a>(
 }
 
 struct State<'a> {
-    job: &'a Job<'a>,
     ranks: &'a [usize],
     bases: Vec<Option<Array2<f64>>>,
+    /// The energy in directions that updates have brought in. It bounds their gain from above.
+    drift: f64,
 }
 
 impl State<'_> {
-    fn project<'t>(&self, x: &Tensor<'t>, modes: &[usize]) -> Result<Tensor<'t>> {
+    fn project<'t>(&self, job: &Job<'_>, x: &Tensor<'t>, modes: &[usize]) -> Result<Tensor<'t>> {
         let basis = |&mode: &usize| Some((mode, self.bases[mode].as_ref()?.view()));
-        multiply(self.job, x, &Vec::from_iter(modes.iter().filter_map(basis)))
+        multiply(job, x, &Vec::from_iter(modes.iter().filter_map(basis)))
     }
 
-    /// Sets the basis of `mode` to the leading singular vectors of `x`. One that may be final
-    /// must be within what the precision resolves.
+    /// Sets the basis of `mode` to the leading singular vectors of `x`, and returns their values.
     fn update(
         &mut self,
+        job: &Job<'_>,
         x: &Tensor<'_>,
         mode: usize,
         accuracy: Accuracy,
-        is_final: bool,
-    ) -> Result<()> {
-        let start = self.bases[mode].as_deref();
-        let pairs = leading_along(self.job, x, mode, self.ranks[mode], accuracy, start)?;
-        if is_final {
-            require_resolved(self.job, &pairs.values.to_vec())?;
+    ) -> Result<Vec<f64>> {
+        let old = self.bases[mode].as_deref();
+        let pairs = leading_along(job, x, mode, self.ranks[mode], accuracy, old)?;
+        if let Some(old) = old {
+            let kept = row_norms(&product(&pairs.vectors, &old.t()));
+            self.drift += pairs
+                .values
+                .iter()
+                .zip(kept)
+                .map(|(value, kept)| value * (1.0 - kept * kept))
+                .sum::<f64>();
         }
         self.bases[mode] = Some(pairs.vectors);
-        Ok(())
+        Ok(pairs.values.to_vec())
     }
 
     /// Updates `modes` in turn, from `x` with every other mode projected, and returns the core.
     /// Each half of the modes shares the projection of the other half.
-    fn update_all<'t>(&mut self, x: &Tensor<'t>, modes: &[usize]) -> Result<Tensor<'t>> {
+    fn update_all<'t>(
+        &mut self,
+        job: &Job<'_>,
+        x: &Tensor<'t>,
+        modes: &[usize],
+    ) -> Result<Tensor<'t>> {
+        let (job, x) = &job.nearby(x)?;
         if let [mode] = *modes {
-            self.update(x, mode, UPDATE, true)?;
-            return self.project(x, modes);
+            require_resolved(job, &self.update(job, x, mode, UPDATE)?)?;
+            return self.project(job, x, modes);
         }
         let (first, second) = modes.split_at(modes.len() / 2);
-        self.update_all(&self.project(x, second)?, first)?;
-        self.update_all(&self.project(x, first)?, second)
+        self.update_all(job, &self.project(job, x, second)?, first)?;
+        self.update_all(job, &self.project(job, x, first)?, second)
     }
 }
