@@ -118,18 +118,24 @@ fn numbers<E: Element>(stored: &[u8]) -> impl Iterator<Item = E> {
 #[inline(always)]
 fn scale<E: Element, T: Real>(stored: &[u8], out: &mut [T], gain: T) {
     // Runs are short, so a fixed step beats the compiler's deeply unrolled loop and long tail.
+    // The last step overlaps the one before it.
     const STEP: usize = 16;
-    let (steps, tail) = out.as_chunks_mut::<STEP>();
-    let stored = stored.chunks_exact(STEP * size_of::<E>());
-    for (value, number) in tail.iter_mut().zip(numbers::<E>(stored.remainder())) {
-        *value = T::of(number) * gain;
-    }
-    for (values, stored) in steps.iter_mut().zip(stored) {
+    let Some(last) = out.len().checked_sub(STEP) else {
+        return out
+            .iter_mut()
+            .zip(numbers::<E>(stored))
+            .for_each(|(value, number)| *value = T::of(number) * gain);
+    };
+    let stored = &stored[..out.len() * size_of::<E>()];
+    for start in (0..out.len()).step_by(STEP) {
         // Left alone, the compiler vectorises across the steps, with gathers.
         std::hint::black_box(());
-        let numbers: [E; STEP] = bytemuck::pod_read_unaligned(stored);
-        for lane in 0..STEP {
-            values[lane] = T::of(numbers[lane]) * gain;
+        let start = start.min(last);
+        let numbers: [E; STEP] = bytemuck::pod_read_unaligned(
+            &stored[start * size_of::<E>()..][..STEP * size_of::<E>()],
+        );
+        for (value, number) in out[start..][..STEP].iter_mut().zip(numbers) {
+            *value = T::of(number) * gain;
         }
     }
 }

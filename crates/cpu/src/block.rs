@@ -68,11 +68,15 @@ impl<T: Lanes> Block<T> {
     /// Changes the shape, within the one that the block was made with. Values are left stale, for
     /// the caller to overwrite, but the padding is zero again.
     pub(crate) fn reshape(&mut self, rows: usize, columns: usize) {
-        if (rows, columns) == (self.rows, self.columns) {
-            return;
+        if (rows, columns) != (self.rows, self.columns) {
+            (self.rows, self.columns) = (rows, columns);
+            self.clear_padding();
         }
-        (self.rows, self.columns) = (rows, columns);
-        let (pitch, padded) = (self.pitch, self.padded_columns());
+    }
+
+    pub(crate) fn clear_padding(&mut self) {
+        let Self { rows, columns, pitch, .. } = *self;
+        let padded = columns.next_multiple_of(T::LINE);
         let all_rows = self.values_mut().chunks_exact_mut(pitch);
         for (index, row) in all_rows.take(rows.next_multiple_of(ROW_GROUP)).enumerate() {
             row[if index < rows { columns } else { 0 }..padded].fill(T::zero());
@@ -85,10 +89,6 @@ impl<T: Lanes> Block<T> {
 
     pub(crate) fn columns(&self) -> usize {
         self.columns
-    }
-
-    pub(crate) fn padded_columns(&self) -> usize {
-        self.columns.next_multiple_of(T::LINE)
     }
 
     /// The distance between rows, in values.
@@ -169,7 +169,7 @@ impl<T> Drop for Block<T> {
     }
 }
 
-/// A borrowed rectangle of a [`Block`], perhaps transposed.
+/// A borrowed rectangle of a [`Block`] or of a tensor, perhaps transposed.
 #[derive(Clone, Copy)]
 pub(crate) struct Part<'a, T> {
     pub(crate) values: &'a [T],
@@ -179,7 +179,14 @@ pub(crate) struct Part<'a, T> {
     pub(crate) column_step: usize,
 }
 
-impl<T> Part<'_, T> {
+impl<T: Lanes> Part<'_, T> {
+    /// Whether `rows` rows, each padded to whole lines, can be read.
+    pub(crate) fn holds_lines_of(&self, rows: usize) -> bool {
+        self.column_step == 1
+            && self.values.len()
+                >= (rows - 1) * self.row_step + self.columns.next_multiple_of(T::LINE)
+    }
+
     pub(crate) fn transposed(self) -> Self {
         let Self { values, rows, columns, row_step, column_step } = self;
         Self { values, rows: columns, columns: rows, row_step: column_step, column_step: row_step }

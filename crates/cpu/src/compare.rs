@@ -119,9 +119,9 @@ impl<T: Lanes> Pass<'_, '_, T> {
                 loss += divergence::total(comparison.loss, &data.block, &u.block);
             }
             self.gradient_parts(&data, &mut u, v.as_mut());
-            u.project(components.part(), &mut gain, Write::Replace, ahead);
+            u.operand().project(components.part(), &mut gain, Write::Replace, ahead);
             if let Some(v) = &v {
-                v.project(components.part(), &mut cost, Write::Replace, ahead);
+                v.operand().project(components.part(), &mut cost, Write::Replace, ahead);
             }
             for k in 0..rank {
                 let damped = comparison.loss == Loss::ItakuraSaito;
@@ -132,9 +132,9 @@ impl<T: Lanes> Pass<'_, '_, T> {
 
             u.synthesize(components, &h.block, ahead);
             self.gradient_parts(&data, &mut u, v.as_mut());
-            u.accumulate(&h.block, numerator.next(), ahead);
+            u.operand().accumulate(&h.block, numerator.next(), ahead);
             if let Some(v) = &v {
-                v.accumulate(&h.block, denominator.next(), ahead);
+                v.operand().accumulate(&h.block, denominator.next(), ahead);
             }
             cpu.monitor.advance(fibres.len() * len)?;
         }

@@ -99,12 +99,17 @@ impl Pass<'_> {
         let mut total = Accumulator::new(columns.len(), rows.len());
         for index in panels {
             let fibres = tiling.fibres(index);
-            left.load(x, tiling.view, rows.clone(), fibres.clone())?;
+
             let ahead = &mut tiling.ahead(x, index + 1, rows.clone());
             if let Some(right) = &mut right {
                 right.load(y.unwrap_or(x), other, columns.clone(), fibres.clone())?;
-                left.accumulate(&right.block, total.next(), ahead);
+                left.fetch(x, tiling.view, rows.clone(), fibres.clone())?.accumulate(
+                    &right.block,
+                    total.next(),
+                    ahead,
+                );
             } else {
+                left.load(x, tiling.view, rows.clone(), fibres.clone())?;
                 dots(total.next(), Entries::Lower, left.block.part(), left.block.part(), ahead);
             }
             cpu.monitor.advance(fibres.len() * tiling.view.len / blocks)?;

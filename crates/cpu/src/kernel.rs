@@ -43,7 +43,10 @@ pub(crate) fn combine<T: Lanes>(
     b: Part<'_, T>,
     ahead: &mut Ahead,
 ) {
-    assert!((c.rows(), c.columns(), a.columns, b.column_step) == (a.rows, b.columns, b.rows, 1));
+    assert!(
+        (c.rows(), c.columns(), a.columns) == (a.rows, b.columns, b.rows)
+            && b.holds_lines_of(b.rows)
+    );
     Arch::new().dispatch(Combine { c, write, a, b, ahead });
 }
 
@@ -56,8 +59,7 @@ pub(crate) fn dots<T: Lanes>(
     ahead: &mut Ahead,
 ) {
     assert!((c.rows(), c.columns(), a.columns) == (a.rows, b.rows, b.columns));
-    assert!(a.column_step == 1 && b.column_step == 1);
-    assert!(b.values.len() > (b.rows.next_multiple_of(ROW_GROUP) - 1) * b.row_step);
+    assert!(a.holds_lines_of(a.rows) && b.holds_lines_of(b.rows.next_multiple_of(ROW_GROUP)));
     Arch::new().dispatch(Dots { c, entries, a, b, ahead });
 }
 
@@ -117,7 +119,7 @@ impl<T: Lanes> WithSimd for Combine<'_, T> {
                     c_row,
                     depth: b.rows,
                 };
-                // SAFETY: the shapes agree, and rows are aligned and padded to whole vectors.
+                // SAFETY: the shapes agree, `b` has whole vectors, and `c` is a block.
                 unsafe {
                     with_constant!(
                         ROWS = band.len().min(most_rows),
@@ -169,7 +171,7 @@ impl<T: Lanes> WithSimd for Dots<'_, T> {
                             c_row,
                             depth: stretch.len(),
                         };
-                        // SAFETY: the shapes agree, rows are aligned and padded to whole vectors,
+                        // SAFETY: the shapes agree, both operands have whole vectors,
                         // and `b` has whole groups of rows.
                         unsafe {
                             with_constant!(
@@ -187,7 +189,7 @@ impl<T: Lanes> WithSimd for Dots<'_, T> {
 
 impl<T: Lanes> Tile<T> {
     /// # Safety
-    /// `a` must have `ROWS × depth` values, `b` `depth × VECTORS` aligned vectors, and `c`
+    /// `a` must have `ROWS × depth` values, `b` `depth × VECTORS` vectors, and `c`
     /// `ROWS × VECTORS` aligned vectors.
     #[inline(always)]
     unsafe fn combine<S: Simd, const ROWS: usize, const VECTORS: usize>(
@@ -201,7 +203,8 @@ impl<T: Lanes> Tile<T> {
         unsafe {
             for k in 0..self.depth {
                 ahead.step();
-                let b = self.b.add(k * self.b_row).cast::<[T::Vector<S>; VECTORS]>().read();
+                let b =
+                    self.b.add(k * self.b_row).cast::<[T::Vector<S>; VECTORS]>().read_unaligned();
                 for i in 0..ROWS {
                     let a = T::splat(simd, *self.a.add(i * self.a_row + k * self.a_column));
                     for j in 0..VECTORS {
@@ -222,7 +225,7 @@ impl<T: Lanes> Tile<T> {
     }
 
     /// # Safety
-    /// `a` must have `ROWS × depth` aligned vectors, `b` `ROW_GROUP × depth` aligned vectors, and
+    /// `a` must have `ROWS × depth` vectors, `b` `ROW_GROUP × depth` vectors, and
     /// `c` `ROWS × ROW_GROUP` values.
     #[inline(always)]
     unsafe fn dots<S: Simd, const ROWS: usize>(&self, simd: S, ahead: &mut Ahead) {
@@ -233,10 +236,12 @@ impl<T: Lanes> Tile<T> {
                 ahead.step();
                 let mut a = [T::Vector::<S>::zeroed(); ROWS];
                 for i in 0..ROWS {
-                    a[i] = *self.a.add(i * self.a_row).cast::<T::Vector<S>>().add(k);
+                    a[i] =
+                        self.a.add(i * self.a_row).cast::<T::Vector<S>>().add(k).read_unaligned();
                 }
                 for j in 0..ROW_GROUP {
-                    let b = *self.b.add(j * self.b_row).cast::<T::Vector<S>>().add(k);
+                    let b =
+                        self.b.add(j * self.b_row).cast::<T::Vector<S>>().add(k).read_unaligned();
                     for i in 0..ROWS {
                         sums[i][j] = T::fused(simd, [a[i], b, sums[i][j]]);
                     }

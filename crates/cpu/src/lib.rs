@@ -11,6 +11,7 @@ mod divergence;
 mod gram;
 mod kernel;
 mod lanes;
+mod operand;
 mod panel;
 mod prefetch;
 mod product;

@@ -1,12 +1,13 @@
-//! One panel of an unfolding in cache, and the products that passes take of it.
+//! One panel of an unfolding in cache.
 
 use std::ops::Range;
 
 use tenfold_core::{Result, Runs, Tensor, View};
 
-use crate::block::{Block, Part};
-use crate::kernel::{Entries, Write, combine, dots};
+use crate::block::Block;
+use crate::kernel::{Write, combine};
 use crate::lanes::Lanes;
+use crate::operand::Operand;
 use crate::prefetch::Ahead;
 use crate::tiling::{Lie, Tiling};
 use crate::transpose::transpose;
@@ -128,31 +129,25 @@ impl<T: Lanes> Panel<T> {
         Ok(())
     }
 
-    /// `out = matrix X`, or `out += matrix X`.
-    pub(crate) fn project(
-        &self,
-        matrix: Part<'_, T>,
-        out: &mut Block<T>,
-        write: Write,
-        ahead: &mut Ahead,
-    ) {
-        if self.lie == Lie::Columns {
-            out.reshape(matrix.rows, self.block.columns());
-            return combine(out, write, matrix, self.block.part(), ahead);
-        }
-        out.reshape(matrix.rows, self.block.rows());
-        if write == Write::Replace {
-            out.clear();
-        }
-        dots(out, Entries::All, matrix, self.block.part(), ahead);
+    /// The panel as it was last loaded or computed.
+    pub(crate) fn operand(&self) -> Operand<'_, T> {
+        Operand { part: self.block.part(), lie: self.lie }
     }
 
-    /// `total += weights Xᵀ`
-    pub(crate) fn accumulate(&self, weights: &Block<T>, total: &mut Block<T>, ahead: &mut Ahead) {
-        match self.lie {
-            Lie::Columns => dots(total, Entries::All, weights.part(), self.block.part(), ahead),
-            Lie::Rows => combine(total, Write::Add, weights.part(), self.block.part(), ahead),
+    /// Entries `band` of `fibres`: where they lie in `x` if kernels can read them there, and
+    /// otherwise loaded into this panel.
+    pub(crate) fn fetch<'a>(
+        &'a mut self,
+        x: &'a Tensor<'_>,
+        view: View,
+        band: Range<usize>,
+        fibres: Range<usize>,
+    ) -> Result<Operand<'a, T>> {
+        if let Some(operand) = Operand::in_place(x, view, self.lie, &band, &fibres) {
+            return Ok(operand);
         }
+        self.load(x, view, band, fibres)?;
+        Ok(self.operand())
     }
 
     /// `X = componentsᵀ weights`

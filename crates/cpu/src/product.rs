@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView2, CowArray, s};
 use tenfold_core::{Result, Store, Tensor, View};
 
 use crate::Cpu;
 use crate::block::{Accumulator, Block};
 use crate::kernel::Write;
 use crate::lanes::Lanes;
+use crate::operand::without_gain;
 use crate::panel::Panel;
 use crate::shared::Shared;
 use crate::threads::Cost;
@@ -24,6 +25,9 @@ pub(crate) fn run<T: Lanes>(
     matrix: ArrayView2<'_, f64>,
 ) -> Result<Tensor<'static>> {
     let (view, rank) = (x.view(mode), matrix.nrows());
+    let (x, gain) = &without_gain::<T>(x);
+    let matrix = if *gain == 1.0 { CowArray::from(matrix) } else { (&matrix * *gain).into() };
+    let matrix = matrix.view();
     let layout = x.layout().with_len(mode, rank)?;
     let mut store = Store::new(T::TYPE, layout.len(), &cpu.budget)?;
     let values = bytemuck::cast_slice_mut(store.as_bytes_mut());
@@ -65,11 +69,11 @@ fn over_panels<T: Lanes>(
     for index in panels {
         let fibres = tiling.fibres(index);
         for band in 0..bands {
-            panel.load(x, tiling.view, tiling.band(band), fibres.clone())?;
+            let operand = panel.fetch(x, tiling.view, tiling.band(band), fibres.clone())?;
             let ahead =
                 &mut tiling.ahead(x, index + (band + 1) / bands, tiling.band((band + 1) % bands));
             let write = if band == 0 { Write::Replace } else { Write::Add };
-            panel.project(matrix.part_of(0..rank, tiling.band(band)), &mut product, write, ahead);
+            operand.project(matrix.part_of(0..rank, tiling.band(band)), &mut product, write, ahead);
         }
         cpu.monitor.advance(fibres.len() * tiling.view.len)?;
         // SAFETY: panels do not overlap, and each belongs to one part.
@@ -91,10 +95,10 @@ fn over_bands<T: Lanes>(
     let (mut panel, mut total) =
         (Panel::<T>::of(tiling), Accumulator::new(matrix.nrows(), fibres.len()));
     for band in bands {
-        panel.load(x, tiling.view, tiling.band(band), fibres.clone())?;
+        let operand = panel.fetch(x, tiling.view, tiling.band(band), fibres.clone())?;
         let columns = Block::from_matrix(matrix.slice(s![.., tiling.band(band)]));
         let ahead = &mut tiling.ahead(x, index, tiling.band((band + 1) % tiling.bands()));
-        panel.project(columns.part(), total.next(), Write::Add, ahead);
+        operand.project(columns.part(), total.next(), Write::Add, ahead);
         cpu.monitor.advance(fibres.len() * columns.columns())?;
     }
     Ok(total.finish())

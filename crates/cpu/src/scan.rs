@@ -4,6 +4,7 @@ use tenfold_core::{Result, Runs, Summary, Tensor};
 
 use crate::Cpu;
 use crate::lanes::Lanes;
+use crate::operand::stored_as;
 use crate::panel::Panel;
 use crate::prefetch::Ahead;
 use crate::threads::Cost;
@@ -39,8 +40,14 @@ fn whole<T: Lanes>(cpu: &Cpu, x: &Tensor<'_>) -> Result<Vec<Vec<Summary>>> {
     cpu.split(len.div_ceil(STRETCH), cost, |stretches| {
         let (mut values, mut summary) = (vec![T::zero(); STRETCH], Summary::default());
         for index in stretches {
-            let values = &mut values[..STRETCH.min(len - index * STRETCH)];
-            x.read(index * STRETCH, values)?;
+            let range = index * STRETCH..len.min((index + 1) * STRETCH);
+            let values = match stored_as::<T>(x).filter(|_| x.affine().is_identity()) {
+                Some(stored) => &stored[range],
+                None => {
+                    x.read(range.start, &mut values[..range.len()])?;
+                    &values[..range.len()]
+                }
+            };
             let mut ahead = Ahead::over(x, Runs::one((index + 2) * STRETCH, STRETCH));
             summary = summary.merge(summarize(values, &mut ahead));
             if index.is_multiple_of(STRETCHES_A_REPORT) {
@@ -87,25 +94,26 @@ vectorized! {
     fn in_lanes<'a, T>(simd, steps: &'a [[T; STEP]], ahead: &'a mut Ahead) -> Summary {
         let mut min = Wide::<T, S>::splat(simd, f64::INFINITY);
         let mut max = min.of(f64::NEG_INFINITY);
-        let (mut sums, mut squares) = ([0.0; STEP], [0.0; STEP]);
+        let zero = Wide::<f64, S>::splat(simd, 0.0);
+        let (mut sums, mut squares) = ([zero; 2], [zero; 2]);
         let mut cursor = *ahead;
         for step in steps {
             cursor.step();
-            for vector in step.chunks_exact(Wide::<T, S>::WIDTH) {
-                let value = min.with(bytemuck::pod_read_unaligned(bytemuck::cast_slice(vector)));
-                (min, max) = (min.min(value), max.max(value));
+            for values in step.chunks_exact(Wide::<T, S>::WIDTH) {
+                let values = min.load(values);
+                (min, max) = (min.min(values), max.max(values));
             }
-            for (lane, value) in step.iter().enumerate() {
-                sums[lane] += value.widen();
-                squares[lane] += value.widen() * value.widen();
+            for (index, values) in step.chunks_exact(Wide::<f64, S>::WIDTH).enumerate() {
+                let (values, chain) = (zero.load(values), index % 2);
+                (sums[chain], squares[chain]) = (sums[chain] + values, values.mul_add(values, squares[chain]));
             }
         }
         *ahead = cursor;
         Summary {
             min: T::reduce(simd, min.vector)[1].widen(),
             max: T::reduce(simd, max.vector)[2].widen(),
-            sum: sums.iter().sum(),
-            squares: squares.iter().sum(),
+            sum: (sums[0] + sums[1]).sum(),
+            squares: (squares[0] + squares[1]).sum(),
             missing: 0,
         }
     }

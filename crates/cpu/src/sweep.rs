@@ -10,6 +10,7 @@ use crate::block::{Accumulator, Block};
 use crate::contrast;
 use crate::kernel::{Entries, Write, combine, dots};
 use crate::lanes::Lanes;
+use crate::operand::without_gain;
 use crate::panel::Panel;
 use crate::prefetch::Ahead;
 use crate::shared::Shared;
@@ -26,7 +27,9 @@ pub(crate) fn run<T: Lanes>(
 ) -> Result<Totals> {
     let (view, rank) = (x.view(mode), projection.nrows());
     let tiling = Tiling::whole::<T>(cpu, view, 1);
-    let pass = Pass { cpu, x, tiling, projection: Block::<T>::from_matrix(projection) };
+    let (x, gain) = &without_gain::<T>(x);
+    let pass =
+        Pass { cpu, x, tiling, projection: Block::<T>::from_matrix((&projection * *gain).view()) };
     let cost = Cost {
         work: view.size() * (2 * rank).max(16),
         block_bytes: tiling.bytes::<T>(1, 3 * rank),
@@ -56,7 +59,8 @@ pub(crate) fn run<T: Lanes>(
         sums: a.sums + b.sums,
         weights: merge_sums(a.weights, &b.weights),
     };
-    Ok(parts.into_iter().reduce(merge).unwrap_or_default())
+    let totals = parts.into_iter().reduce(merge).unwrap_or_default();
+    Ok(Totals { cross: totals.cross * *gain, ..totals })
 }
 
 struct Pass<'a, T> {
@@ -79,11 +83,11 @@ impl<T: Lanes> Pass<'_, T> {
         let mut cross = Accumulator::new(rank, len);
         for index in panels {
             let fibres = tiling.fibres(index);
-            panel.load(*x, tiling.view, 0..len, fibres.clone())?;
+            let operand = panel.fetch(x, tiling.view, 0..len, fibres.clone())?;
             let ahead = &mut tiling.ahead(x, index + 1, 0..len);
-            panel.project(projection.part(), &mut projected, Write::Replace, ahead);
+            operand.project(projection.part(), &mut projected, Write::Replace, ahead);
             map(fibres.clone(), &mut projected, ahead)?;
-            panel.accumulate(&projected, cross.next(), ahead);
+            operand.accumulate(&projected, cross.next(), ahead);
             cpu.monitor.advance(fibres.len() * len)?;
         }
         Ok(cross.finish())

@@ -65,6 +65,16 @@ impl<T: Lanes, S: Simd> Wide<T, S> {
         Self { vector, ..self }
     }
 
+    /// One vector's worth of `values`, converted.
+    #[inline(always)]
+    pub(crate) fn load<E: Element>(mut self, values: &[E]) -> Self {
+        let lanes: &mut [T] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut self.vector));
+        for (lane, &value) in lanes.iter_mut().zip(&values[..Self::WIDTH]) {
+            *lane = T::of(value);
+        }
+        self
+    }
+
     /// 1 in the lanes of a row's last vector that are not padding, and 0 in the others.
     #[inline(always)]
     pub(crate) fn last_lanes(simd: S, columns: usize) -> Self {
