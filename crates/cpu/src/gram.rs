@@ -100,7 +100,9 @@ impl Pass<'_> {
         for index in panels {
             let fibres = tiling.fibres(index);
 
-            let ahead = &mut tiling.ahead(x, index + 1, rows.clone());
+            let ahead = &mut tiling
+                .ahead(x, index + 1, rows.clone())
+                .paced(columns.len().div_ceil(if diagonal { 2 } else { 1 }));
             if let Some(right) = &mut right {
                 right.load(y.unwrap_or(x), other, columns.clone(), fibres.clone())?;
                 left.fetch(x, tiling.view, rows.clone(), fibres.clone())?.accumulate(

@@ -4,6 +4,9 @@ use tenfold_core::{Runs, Tensor};
 
 const LINE: usize = 64;
 
+/// The multiply-adds on each value of a line that the widest kernel does in one step.
+const WORK_A_STEP: usize = 24;
+
 /// A cursor over the cache lines of the next panel. It holds addresses, and never reads them.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Ahead {
@@ -12,6 +15,7 @@ pub(crate) struct Ahead {
     run_bytes: usize,
     stride: usize,
     runs_left: usize,
+    lines_a_step: usize,
 }
 
 impl Ahead {
@@ -26,12 +30,26 @@ impl Ahead {
             run_bytes: runs.len * size,
             stride: runs.stride * size,
             runs_left: runs.count,
+            lines_a_step: 1,
         }
     }
 
-    /// Asks for one more line. Kernels call this once a step, which is about memory's pace.
+    /// This cursor, fast enough to finish in kernels that spend `work` multiply-adds on each value.
+    pub(crate) fn paced(self, work: usize) -> Self {
+        Self { lines_a_step: WORK_A_STEP.div_ceil(work).min(4), ..self }
+    }
+
+    /// Asks for more. Kernels call this once a step.
     #[inline(always)]
     pub(crate) fn step(&mut self) {
+        self.line();
+        for _ in 1..self.lines_a_step {
+            self.line();
+        }
+    }
+
+    #[inline(always)]
+    fn line(&mut self) {
         if self.next >= self.run_end {
             if self.runs_left <= 1 {
                 return;

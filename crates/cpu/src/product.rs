@@ -70,8 +70,9 @@ fn over_panels<T: Lanes>(
         let fibres = tiling.fibres(index);
         for band in 0..bands {
             let operand = panel.fetch(x, tiling.view, tiling.band(band), fibres.clone())?;
-            let ahead =
-                &mut tiling.ahead(x, index + (band + 1) / bands, tiling.band((band + 1) % bands));
+            let ahead = &mut tiling
+                .ahead(x, index + (band + 1) / bands, tiling.band((band + 1) % bands))
+                .paced(rank);
             let write = if band == 0 { Write::Replace } else { Write::Add };
             operand.project(matrix.part_of(0..rank, tiling.band(band)), &mut product, write, ahead);
         }

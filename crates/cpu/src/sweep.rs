@@ -84,7 +84,7 @@ impl<T: Lanes> Pass<'_, T> {
         for index in panels {
             let fibres = tiling.fibres(index);
             let operand = panel.fetch(x, tiling.view, 0..len, fibres.clone())?;
-            let ahead = &mut tiling.ahead(x, index + 1, 0..len);
+            let ahead = &mut tiling.ahead(x, index + 1, 0..len).paced(2 * rank);
             operand.project(projection.part(), &mut projected, Write::Replace, ahead);
             map(fibres.clone(), &mut projected, ahead)?;
             operand.accumulate(&projected, cross.next(), ahead);

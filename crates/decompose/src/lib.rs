@@ -7,7 +7,7 @@ mod canonical;
 mod cocluster;
 mod components;
 mod cp;
-mod eeg;
+
 mod factored;
 mod input;
 mod job;
@@ -28,7 +28,7 @@ mod unfolding;
 pub use cocluster::*;
 pub use components::*;
 pub use cp::*;
-pub use eeg::*;
+
 pub use factored::Folding;
 pub use job::Job;
 pub use method::{Factor, Fit, Method, Model, Modes};

@@ -31,7 +31,7 @@ pub(super) fn fit<'a>(
     let mut modes = Vec::from_iter((0..x.ndim()).filter(|&mode| ranks[mode] < shape[mode]));
     modes.sort_by(|&a, &b| (ranks[a] * shape[b]).cmp(&(ranks[b] * shape[a])));
     let iterates = modes.len() > 1 && settings.max_iter > 0;
-    let mut state = State { ranks, bases: vec![None; x.ndim()], drift: 0.0 };
+    let mut state = State { ranks, bases: vec![None; x.ndim()], drift: 0.0, spread: 1.0 };
 
     let mut core = x.clone();
     if let Some(factors) = &settings.start {
@@ -91,6 +91,13 @@ pub(super) fn fit<'a>(
         }
         stopping.end_iteration(error)?;
     }
+    let (job, core) = job.nearby(&core)?;
+    // Rounding turns a basis by about ε times its spread, which shows in a fit that is all but exact.
+    if state.spread > 1e3
+        && job.summary(&core)?.squares > (1.0 - 4.0 * job.epsilon()) * input.summary.squares
+    {
+        job.require_f64()?;
+    }
     Ok((Compressed { core, bases: state.bases }, stopping.fit))
 }
 
@@ -99,6 +106,8 @@ struct State<'a> {
     bases: Vec<Option<Array2<f64>>>,
     /// The energy in directions that updates have brought in. It bounds their gain from above.
     drift: f64,
+    /// The greatest ratio of two eigenvalues that an update has kept.
+    spread: f64,
 }
 
 impl State<'_> {
@@ -126,6 +135,7 @@ impl State<'_> {
                 .map(|(value, kept)| value * (1.0 - kept * kept))
                 .sum::<f64>();
         }
+        self.spread = self.spread.max(pairs.values[0] / pairs.values[pairs.values.len() - 1]);
         self.bases[mode] = Some(pairs.vectors);
         Ok(pairs.values.to_vec())
     }

@@ -1,1 +1,0 @@
-//! EEG recordings: channels, filters, epochs and wavelets.
