@@ -34,6 +34,17 @@ impl Metadata {
         self.axes.iter().position(|axis| axis.kind == kind)
     }
 
+    /// Whether it can describe a tensor of this shape: each list is empty or as long as its axis.
+    pub fn fits(&self, shape: &[usize]) -> bool {
+        let fits = |(axis, len): (&Axis, &usize)| {
+            let Axis { labels, coordinates, positions, types, value_units, .. } = axis;
+            [labels.len(), coordinates.len(), positions.len(), types.len(), value_units.len()]
+                .iter()
+                .all(|count| *count == 0 || count == len)
+        };
+        self.axes.len() == shape.len() && self.axes.iter().zip(shape).all(fits)
+    }
+
     /// The samples in a second, where there is an even time axis in seconds.
     pub fn sample_rate(&self) -> Option<f64> {
         let time = &self.axes[self.axis_of(AxisKind::Time)?];
@@ -138,6 +149,11 @@ pub enum ChannelType {
 }
 
 impl ChannelType {
+    /// Its name in lower case, such as `eeg`.
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
     /// Whether the channel records the brain.
     pub fn is_brain(self) -> bool {
         matches!(self, Self::Eeg | Self::Meg)

@@ -4,11 +4,75 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use same_file::is_same_file;
 use tempfile::NamedTempFile;
 use tenfold_core::{Error, Record, Result, Tensor};
 
-use crate::{model, npy};
+use crate::bytes::{in_file, split_name};
+use crate::eeg::edf::{self, Width};
+use crate::images::nifti;
+use crate::open::HEADED;
+use crate::{model, npy, npz, text};
+
+/// A format that a tensor can be written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TensorFormat {
+    /// NumPy's .npy: the values alone.
+    Npy,
+    /// NumPy's .npz: the values as `data`, and all their metadata as JSON in `meta`.
+    Npz,
+    /// EDF+, at 16 bits, for a recording.
+    Edf,
+    /// BDF+, at 24 bits, for a recording.
+    Bdf,
+    /// NIfTI.
+    Nifti,
+    /// NIfTI, gzipped.
+    NiftiGz,
+    /// A table with commas.
+    Csv,
+    /// A table with tabs.
+    Tsv,
+}
+
+impl TensorFormat {
+    const EXTENSIONS: [(&str, Self); 8] = [
+        (".npy", Self::Npy),
+        (".npz", Self::Npz),
+        (".edf", Self::Edf),
+        (".bdf", Self::Bdf),
+        (".nii", Self::Nifti),
+        (".nii.gz", Self::NiftiGz),
+        (".csv", Self::Csv),
+        (".tsv", Self::Tsv),
+    ];
+
+    /// Its extension, with the dot.
+    pub fn extension(self) -> &'static str {
+        Self::EXTENSIONS[self as usize].0
+    }
+
+    /// What stands between cells, if it is a table.
+    pub fn separator(self) -> Option<char> {
+        match self {
+            Self::Csv => Some(','),
+            Self::Tsv => Some('\t'),
+            _ => None,
+        }
+    }
+
+    /// The format that the extension of `path` names. Ask before the work starts.
+    pub fn of(path: impl AsRef<Path>) -> Result<Self> {
+        let name = path.as_ref().to_string_lossy().to_lowercase();
+        let found = Self::EXTENSIONS.iter().find(|(extension, _)| name.ends_with(extension));
+        found.map(|(_, format)| *format).ok_or_else(|| {
+            let known = Self::EXTENSIONS.map(|(extension, _)| extension).join(", ");
+            Error::format(path, format!("the output's name must end in one of {known}"))
+        })
+    }
+}
 
 /// A place that a result can be written to. Make it before the work starts, so that a bad path is
 /// found early. Nothing is on disk until it is written, and then the file appears whole.
@@ -41,6 +105,9 @@ impl Output {
                 Some(_) if input.is_dir() => {
                     return refuse(&format!("the output is inside the input {}", input.display()));
                 }
+                _ if existing.is_some() && may_belong_to(input, path) => {
+                    return refuse(&format!("the output may be a part of {}", input.display()));
+                }
                 _ => {}
             }
         }
@@ -62,6 +129,26 @@ impl Output {
     /// `bf16`; then they are floats. They are in Fortran order if the tensor is, else in C order.
     pub fn write_npy(self, tensor: &Tensor<'_>) -> Result<()> {
         self.write_with(|out| npy::write(out, tensor))
+    }
+
+    /// Writes `tensor`, with as much of its metadata as will go, in the [`TensorFormat`] that the
+    /// path's extension names.
+    pub fn write_tensor(self, tensor: &Tensor<'_>) -> Result<()> {
+        let (format, path) = (TensorFormat::of(&self.path)?, self.path.clone());
+        let written = self.write_with(|out| match format {
+            TensorFormat::Npy => npy::write(out, tensor),
+            TensorFormat::Npz => npz::write_tensor(out, tensor),
+            TensorFormat::Edf => edf::write(out, tensor, Width::Edf),
+            TensorFormat::Bdf => edf::write(out, tensor, Width::Bdf),
+            TensorFormat::Nifti => nifti::write(out, tensor),
+            TensorFormat::NiftiGz => {
+                let mut packer = GzEncoder::new(out, Compression::new(2));
+                nifti::write(&mut packer, tensor).and_then(|()| packer.try_finish())
+            }
+            TensorFormat::Csv => text::write(out, tensor, ','),
+            TensorFormat::Tsv => text::write(out, tensor, '\t'),
+        });
+        written.map_err(in_file(&path))
     }
 
     /// Writes `record` as a model file: an .npz that `numpy.load` opens without pickle.
@@ -105,6 +192,17 @@ impl Output {
             .suffix(".partial")
             .make_in(self.folder(), |path| File::create_new(path))
     }
+}
+
+/// Whether `path` is beside `input` and named as the data or header that it may come with is.
+fn may_belong_to(input: &Path, path: &Path) -> bool {
+    let [input_kind, kind] = [input, path].map(|path| split_name(path).1);
+    let families = HEADED.iter().map(|(data, headers)| [*data, *headers].concat());
+    let mut families = families.chain([vec!["fif"], vec!["tif", "tiff"]]);
+    let folder = |path: &Path| std::path::absolute(path).ok()?.parent()?.canonicalize().ok();
+    families.any(|kinds| kinds.contains(&&*input_kind) && kinds.contains(&&*kind))
+        && (!kind.is_empty() || split_name(input).0 == split_name(path).0)
+        && folder(input) == folder(path)
 }
 
 /// The absolute path, free of links, of a file that may not exist yet.

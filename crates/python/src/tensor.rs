@@ -10,7 +10,7 @@ use tenfold::{
     Access, DeviceInfo, Element, Mask, Metadata, Options, Preparation, Result, Selection, Tensor,
     shape_text,
 };
-use tenfold_core::{Budget, Monitor, ensure, invalid};
+use tenfold_core::{Budget, Monitor, invalid};
 
 use crate::arrays;
 use crate::convert::{Json, OrRaise};
@@ -142,10 +142,7 @@ fn open(
     channels: Option<Vec<String>>,
 ) -> PyResult<Handle> {
     let selection = Selection { variable, channels };
-    Run::default().call(py, move |_| {
-        ensure!(paths.len() == 1, "give one path");
-        tenfold::open(&paths[0], &selection).map(Handle::from)
-    })
+    Run::default().call(py, move |_| tenfold::io::open_all(&paths, &selection).map(Handle::from))
 }
 
 #[pyfunction]

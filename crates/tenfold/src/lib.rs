@@ -24,6 +24,7 @@ mod components;
 mod cp;
 mod devices;
 mod engine;
+mod files;
 mod fitted;
 mod methods;
 mod options;

@@ -1,7 +1,11 @@
 //! The header of a .npy file: a magic string, a version, a length and a Python dictionary.
 
 use serde::Deserialize;
-use tenfold_core::ElementType;
+use tenfold_core::{ElementType, Result, ensure, invalid};
+
+use crate::fields::Endian;
+use crate::limits::check_axes;
+use crate::sources::Stored;
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -10,6 +14,8 @@ const ALIGNMENT: usize = 64;
 
 /// NumPy's own default limit is 10,000 bytes, and a header of 64 axes needs under 2,000.
 const LONGEST: usize = 1 << 20;
+
+const CUT: &str = "the file is cut short, within its header";
 
 #[derive(Deserialize)]
 pub(super) struct Header {
@@ -20,21 +26,26 @@ pub(super) struct Header {
 }
 
 impl Header {
+    /// Where the dictionary starts and ends, by the first 12 bytes.
+    pub(super) fn bounds(bytes: &[u8]) -> Result<(usize, usize)> {
+        let (start, len) =
+            match *bytes.strip_prefix(MAGIC).ok_or_else(|| invalid!("not a .npy array"))? {
+                [1, 0, a, b, ..] => (10, usize::from(u16::from_le_bytes([a, b]))),
+                [2 | 3, 0, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
+                [major, minor, _, _, _, _, ..] => {
+                    return Err(invalid!(".npy version {major}.{minor} is not one of 1.0 to 3.0"));
+                }
+                _ => return Err(invalid!("{CUT}")),
+            };
+        ensure!(len <= LONGEST, "the header claims {len} bytes, and the limit is {LONGEST}");
+        Ok((start, start + len))
+    }
+
     /// The header at the start of `bytes`, and its length.
-    pub(super) fn parse(bytes: &[u8]) -> Result<(Self, usize), String> {
-        let cut = "the file is cut short, within its header";
-        let (start, len) = match *bytes.strip_prefix(MAGIC).ok_or("not a .npy array")? {
-            [1, 0, a, b, ..] => (10, usize::from(u16::from_le_bytes([a, b]))),
-            [2 | 3, 0, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
-            [major, minor, _, _, _, _, ..] => {
-                return Err(format!(".npy version {major}.{minor} is not one of 1.0 to 3.0"));
-            }
-            _ => return Err(cut.into()),
-        };
-        if len > LONGEST {
-            return Err(format!("the header claims {len} bytes, and the limit is {LONGEST}"));
-        }
-        let python = String::from_utf8_lossy(bytes[start..].get(..len).ok_or(cut)?);
+    pub(super) fn parse(bytes: &[u8]) -> Result<(Self, usize)> {
+        let (start, end) = Self::bounds(bytes)?;
+        let python =
+            String::from_utf8_lossy(bytes.get(start..end).ok_or_else(|| invalid!("{CUT}"))?);
         // But for these spellings the dictionary is JSON. Python 2 put `L` after long integers.
         let spellings = [
             ("'", "\""),
@@ -49,31 +60,14 @@ impl Header {
         let compact: String = python.split_whitespace().collect();
         let json = spellings.iter().fold(compact, |text, (from, to)| text.replace(from, to));
         if json.contains("\"descr\":[") {
-            return Err("it holds a structured array; save one numeric field of it".into());
+            return Ok((Self { descr: "|V".into(), fortran_order: false, shape: Vec::new() }, end));
         }
-        let header = serde_json::from_str(&json).map_err(|_| {
+        let header: Self = serde_json::from_str(&json).map_err(|_| {
             let text = String::from_iter(python.trim().chars().take(120));
-            format!("the header gives no valid type, order and shape: {text:?}")
+            invalid!("the header gives no valid type, order and shape: {text:?}")
         })?;
-        Ok((header, start + len))
-    }
-
-    /// The type of each value, and whether its byte order is the opposite of the host's.
-    pub(super) fn element(&self) -> Result<(ElementType, bool), String> {
-        let code = self.descr.trim_start_matches(['<', '>', '|', '=']);
-        let swapped = self.descr.starts_with(if cfg!(target_endian = "big") { '<' } else { '>' });
-        let found = ElementType::ALL.iter().find(|&&e| type_code(e).as_deref() == Some(code));
-        let what = match (found, code.as_bytes()) {
-            (Some(&element), _) => return Ok((element, swapped && element.size() > 1)),
-            (_, b"b1") => return Ok((ElementType::U8, false)),
-            (_, [b'c', ..]) => "complex numbers",
-            (_, [b'O', ..]) => "Python objects",
-            (_, [b'U' | b'S', ..]) => "text",
-            (_, [b'M' | b'm', ..]) => "dates or durations",
-            (_, b"f12" | b"f16") => "long doubles",
-            _ => "values of an unknown type",
-        };
-        Err(format!("it holds {what} ({:?}), not real numbers of up to 64 bits", self.descr))
+        check_axes(header.shape.len())?;
+        Ok((header, end))
     }
 
     pub(super) fn to_bytes(&self) -> Vec<u8> {
@@ -96,6 +90,30 @@ impl Header {
         bytes.push(b'\n');
         bytes
     }
+}
+
+/// What NumPy's description of a type, such as `<f4`, stands for.
+pub(crate) fn stored_as(descr: &str) -> Result<Stored> {
+    let code = descr.trim_start_matches(['<', '>', '|', '=']);
+    let endian = match descr.as_bytes() {
+        [order @ (b'<' | b'>'), ..] => Endian::big_if(*order == b'>'),
+        _ => Endian::HOST,
+    };
+    let found = ElementType::ALL.iter().find(|&&e| type_code(e).as_deref() == Some(code));
+    let what = match (found, code.as_bytes()) {
+        (Some(&element), _) => return Ok(Stored { element, endian }),
+        (_, b"b1") => return Ok(Stored { element: ElementType::U8, endian }),
+        (_, [b'V', ..]) => {
+            return Err(invalid!("it holds a structured array; save one numeric field of it"));
+        }
+        (_, [b'c', ..]) => "complex numbers",
+        (_, [b'O', ..]) => "Python objects",
+        (_, [b'U' | b'S', ..]) => "text",
+        (_, [b'M' | b'm', ..]) => "dates or durations",
+        (_, b"f12" | b"f16") => "long doubles",
+        _ => "values of an unknown type",
+    };
+    Err(invalid!("it holds {what} ({descr:?}), not real numbers of up to 64 bits"))
 }
 
 /// NumPy's kind and size for a type, if it has the type.

@@ -4,88 +4,55 @@ mod header;
 
 use std::io::{self, Write};
 
-use tenfold_core::{Access, Budget, Error, Layout, Monitor, Strides, Tensor, shape_text};
+use tenfold_core::{Layout, Result, Tensor, ensure, shape_text};
 
+pub(crate) use self::header::stored_as;
 use self::header::{Header, MAGIC};
-use crate::bytes::Bytes;
-use crate::open::Format;
+use crate::blob::Blob;
+use crate::open::{Format, Reader};
+use crate::pieces::{arranged, write_stored};
+use crate::tree::Content;
 
 pub(crate) const FORMAT: Format = Format {
     name: ".npy",
-    recognises: |_, bytes| bytes.starts_with(MAGIC),
-    has_variables: false,
-    has_channels: false,
-    open: |path, bytes, _| read(bytes).map_err(|cause| Error::format(path, cause)),
+    recognises: |file| file.starts_with(MAGIC),
+    reader: Reader::Whole(|file| read(&Blob::plain(file))?.choose(None, '/')),
 };
 
-/// The bytes that are read from a tensor, and written, at once.
-const PIECE: usize = 16 << 20;
-
-/// The memory that a copy may take before it goes to a scratch file.
-const SPOOL_BUDGET: usize = 64 << 20;
-
-/// The array that `bytes` hold, read in place.
-pub(crate) fn read(bytes: Bytes) -> Result<Tensor<'static>, String> {
-    let (header, start) = Header::parse(&bytes)?;
-    let (element, swapped) = header.element()?;
+/// The array that `blob` holds, read in place.
+pub(crate) fn read(blob: &Blob) -> Result<Content> {
+    let (_, start) = Header::bounds(&blob.head(16)?)?;
+    let (header, _) = Header::parse(&blob.head(start)?)?;
+    let stored = match stored_as(&header.descr) {
+        Ok(stored) => stored,
+        Err(why) => return Ok(Content::Refused(why.to_string())),
+    };
     let layout = if header.fortran_order { Layout::fortran } else { Layout::c };
-    let layout = layout(&header.shape).map_err(|error| error.to_string())?;
-    let (needed, found) = (layout.len() * element.size(), bytes.len() - start);
-    if needed != found {
-        let fault = if found < needed { "is cut short" } else { "is longer than its header says" };
-        let shape = shape_text(&header.shape);
-        return Err(format!(
-            "the file {fault}: {shape} {element} values take {needed} bytes, and it has {found}"
-        ));
-    }
-    let steps = layout.strides().iter().map(|step| (step * element.size()) as isize).collect();
-    let strides = Strides { element, shape: header.shape, bytes: steps, swapped };
-    // SAFETY: the strides cover exactly the bytes after the header, which never move or change.
-    unsafe { Tensor::from_raw_parts(bytes[start..].as_ptr(), &strides, bytes.clone()) }
-        .map_err(|error| error.to_string())
+    let tensor = blob.tensor(start, stored, layout(&header.shape)?)?;
+    let (element, needed) = (stored.element, tensor.len() * stored.element.size());
+    ensure!(
+        blob.packing.is_some() || blob.bytes.len() - start == needed,
+        "the file is longer than its header says: {} {element} values take {needed} bytes, and it \
+         has {}",
+        shape_text(&header.shape),
+        blob.bytes.len() - start
+    );
+    Ok(Content::Array(tensor))
 }
 
 /// Writes `tensor` as a .npy file. A failure to read it comes back inside the [`io::Error`].
 pub(crate) fn write(out: &mut impl Write, tensor: &Tensor<'_>) -> io::Result<()> {
-    let (tensor, fortran_order) = as_written(tensor).map_err(io::Error::other)?;
+    let mut order = Vec::from_iter((0..tensor.ndim()).rev());
+    let is_c = tensor.layout().is_c() || tensor.is_empty();
+    let fortran_order = !is_c && tensor.layout().of_axes(&order).is_c();
+    if !fortran_order {
+        order.reverse();
+    }
+    let lacks_type = header::descr(tensor.element()).is_none();
+    let tensor = arranged(tensor, &order, lacks_type).map_err(io::Error::other)?;
     let descr = header::descr(tensor.element()).expect("NumPy has the type");
     out.write_all(&Header { descr, fortran_order, shape: tensor.shape().to_vec() }.to_bytes())?;
-    let (source, size) = (tensor.source(), tensor.element().size());
-    let total = tensor.len() * size;
-    if let Some(bytes) = source.bytes() {
-        return bytes[..total].chunks(PIECE).try_for_each(|piece| out.write_all(piece));
-    }
-    // Words, so that a computed source can fill them in place.
-    let mut buffer = vec![0u64; total.min(PIECE).div_ceil(size_of::<u64>())];
-    for start in (0..total).step_by(PIECE) {
-        let piece = &mut bytemuck::cast_slice_mut(&mut buffer)[..PIECE.min(total - start)];
-        source.read(start / size, piece).map_err(io::Error::other)?;
-        out.write_all(piece)?;
-    }
-    Ok(())
-}
-
-/// The tensor whose stored numbers are those of the file, and whether they are in Fortran order.
-fn as_written<'a>(tensor: &Tensor<'a>) -> tenfold_core::Result<(Tensor<'a>, bool)> {
-    let reversed = Vec::from_iter((0..tensor.ndim()).rev());
-    let is_c = tensor.layout().is_c() || tensor.is_empty();
-    let is_fortran = !is_c && tensor.layout().of_axes(&reversed).is_c();
-    let reorders = !is_c && !is_fortran;
-    let decodes = !tensor.affine().is_identity() || header::descr(tensor.element()).is_none();
-    let spool = |x: &Tensor<'a>| x.spooled(&Budget::new(SPOOL_BUDGET), &Monitor::default());
-
-    // Decoding reads in small pieces and reordering reads out of order, which only memory bears.
-    let mut tensor = tensor.clone();
-    if decodes && tensor.source().access() == Access::Sequential && !tensor.is_empty() {
-        tensor = spool(&tensor)?;
-    }
-    if decodes {
-        tensor = tensor.decoded();
-    }
-    if reorders && tensor.source().bytes().is_none() {
-        tensor = spool(&tensor)?;
-    }
-    Ok((if reorders { tensor.in_c_order()? } else { tensor }, is_fortran))
+    write_stored(out, &tensor)
 }
 
 /// A .npy file that holds `text` as a Unicode array with no axes.
@@ -102,4 +69,11 @@ pub(crate) fn to_text(bytes: &[u8]) -> Option<String> {
     (header.descr.starts_with("<U") && header.shape.is_empty()).then_some(())?;
     let codes = bytes[start..].as_chunks().0.iter().map(|&code| u32::from_le_bytes(code));
     codes.take_while(|&code| code != 0).map(char::from_u32).collect()
+}
+
+/// Whether `blob` holds text, or a single Python object: what goes beside an array to describe it.
+pub(crate) fn is_description(blob: &Blob) -> bool {
+    blob.head(4096).and_then(|head| Header::parse(&head)).is_ok_and(|(header, _)| {
+        header.descr.contains(['U', 'S']) || header.descr.contains('O') && header.shape.is_empty()
+    })
 }

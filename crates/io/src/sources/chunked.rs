@@ -1,0 +1,212 @@
+//! An array that is cut into a grid of chunks, each decoded on its own.
+//!
+//! A *band* is the least run of values, in C order, that is made of whole chunks. Bands are
+//! decoded a *window* at a time, on every core, so a read from front to back decodes each chunk once.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use tenfold_core::{Access, ElementType, Layout, Result, Source, Store, ensure};
+
+use crate::bytes::in_file;
+use crate::limits::{check_axes, chunk_size, working_budget};
+use crate::parallel::{thread_count, try_for_each};
+
+/// The bytes in a window, unless one band for each thread takes more.
+const WINDOW: usize = 16 << 20;
+
+/// The shape of an array and of its chunks.
+pub(crate) struct Grid {
+    shape: Vec<usize>,
+    chunk: Vec<usize>,
+    element: ElementType,
+}
+
+impl Grid {
+    pub(crate) fn new(shape: &[usize], chunk: &[usize], element: ElementType) -> Result<Self> {
+        ensure!(
+            chunk.len() == shape.len(),
+            "the file is damaged: chunks of {} axes cut an array of {}",
+            chunk.len(),
+            shape.len()
+        );
+        check_axes(shape.len())?;
+        Layout::c(shape)?;
+        chunk_size(chunk, element.size())?;
+        let or_one = |lens: &[usize]| if lens.is_empty() { vec![1] } else { lens.to_vec() };
+        Ok(Self { shape: or_one(shape), chunk: or_one(chunk), element })
+    }
+
+    /// The first axis that chunks span several indices of. Bands cut across it.
+    fn band_axis(&self) -> usize {
+        let spans = |axis: &usize| self.chunk[*axis].min(self.shape[*axis]) > 1;
+        (0..self.shape.len()).find(spans).unwrap_or(self.shape.len() - 1)
+    }
+
+    /// The number of chunks along each axis.
+    fn counts(&self) -> Vec<usize> {
+        self.shape.iter().zip(&self.chunk).map(|(len, chunk)| len.div_ceil(*chunk)).collect()
+    }
+
+    /// The shape of the part of the chunk at `place` that is inside the array.
+    fn clipped(&self, place: &[usize]) -> Vec<usize> {
+        let len =
+            |axis: usize| self.chunk[axis].min(self.shape[axis] - place[axis] * self.chunk[axis]);
+        (0..place.len()).map(len).collect()
+    }
+}
+
+/// Decodes the chunk at a place in the grid, in C order and the host's byte order. A chunk at the
+/// edge of the array may come whole or clipped.
+type Decode = dyn Fn(&[usize]) -> Result<Vec<u8>> + Send + Sync;
+
+pub(crate) struct Chunked {
+    grid: Grid,
+    decode: Box<Decode>,
+    path: PathBuf,
+    axis: usize,
+    /// The bytes at one index of the band axis.
+    slice_size: usize,
+    bands_a_window: usize,
+    /// The window that a read ended within, and its number.
+    kept: Mutex<Option<(usize, Store)>>,
+}
+
+impl Chunked {
+    pub(crate) fn new(
+        grid: Grid,
+        path: &Path,
+        decode: impl Fn(&[usize]) -> Result<Vec<u8>> + Send + Sync + 'static,
+    ) -> Self {
+        let axis = grid.band_axis();
+        let slice_size = grid.shape[axis + 1..].iter().product::<usize>() * grid.element.size();
+        let band_size = grid.chunk[axis].min(grid.shape[axis]) * slice_size;
+        let bands_a_window = match WINDOW / band_size.max(1) {
+            few @ ..64 if grid.counts()[axis + 1..].iter().all(|&count| count == 1) => {
+                few.max(1).next_multiple_of(thread_count())
+            }
+            many => many.max(1),
+        };
+        let (decode, path, kept) = (Box::new(decode), path.into(), Mutex::default());
+        Self { grid, decode, path, axis, slice_size, bands_a_window, kept }
+    }
+
+    fn bands_across(&self) -> usize {
+        self.grid.shape[self.axis].div_ceil(self.grid.chunk[self.axis])
+    }
+
+    fn band_count(&self) -> usize {
+        self.grid.shape[..self.axis].iter().product::<usize>() * self.bands_across()
+    }
+
+    fn band_start(&self, band: usize) -> usize {
+        let (band, across) = (band.min(self.band_count()), self.bands_across());
+        let (len, chunk) = (self.grid.shape[self.axis], self.grid.chunk[self.axis]);
+        (band / across * len + band % across * chunk) * self.slice_size
+    }
+
+    fn window_at(&self, byte: usize) -> usize {
+        let (len, chunk) = (self.grid.shape[self.axis], self.grid.chunk[self.axis]);
+        let slice = byte / self.slice_size;
+        (slice / len * self.bands_across() + slice % len / chunk) / self.bands_a_window
+    }
+
+    fn decode_window(&self, window: usize, mut out: &mut [u8]) -> Result<()> {
+        let first = window * self.bands_a_window;
+        let bands =
+            Vec::from_iter((first..self.band_count()).take(self.bands_a_window).map(|band| {
+                let size = self.band_start(band + 1) - self.band_start(band);
+                Mutex::new(out.split_off_mut(..size).expect("the window holds its bands"))
+            }));
+        let counts = self.grid.counts();
+        let chunks_a_band: usize = counts[self.axis + 1..].iter().product();
+        let places = Layout::c(&counts)?;
+        try_for_each(0..bands.len() * chunks_a_band, |chunk| {
+            let place = places.index_of(first * chunks_a_band + chunk);
+            let values = (self.decode)(&place)?;
+            let mut band =
+                bands[chunk / chunks_a_band].lock().unwrap_or_else(PoisonError::into_inner);
+            self.scatter(&place, &values, &mut band)
+        })
+    }
+
+    /// Copies the chunk at `place` to where it belongs in its band.
+    fn scatter(&self, place: &[usize], values: &[u8], band: &mut [u8]) -> Result<()> {
+        let (Grid { shape, chunk, element }, clipped) = (&self.grid, self.grid.clipped(place));
+        let size_of = |lens: &[usize]| lens.iter().product::<usize>() * element.size();
+        let given = if values.len() == size_of(chunk) { chunk } else { &clipped };
+        ensure!(
+            values.len() == size_of(given),
+            "the file is damaged: a chunk holds {} bytes, not {}",
+            values.len(),
+            size_of(chunk)
+        );
+        // Past the last axis that the chunk does not span, values lie alike in chunk and band.
+        let is_cut = |axis: &usize| given[*axis] != shape[*axis] || chunk[*axis] < shape[*axis];
+        let last = (self.axis..shape.len()).rfind(is_cut).unwrap_or(self.axis);
+        let run = clipped[last] * size_of(&shape[last + 1..]);
+        let corner: usize =
+            (self.axis + 1..=last).map(|a| place[a] * chunk[a] * size_of(&shape[a + 1..])).sum();
+        let steps = Vec::from_iter(
+            (self.axis..last)
+                .rev()
+                .map(|a| (clipped[a], size_of(&given[a + 1..]), size_of(&shape[a + 1..]))),
+        );
+        for mut row in 0..clipped[self.axis..last].iter().product() {
+            let (mut from, mut to) = (0, corner);
+            for &(len, from_step, to_step) in &steps {
+                (from, to, row) =
+                    (from + row % len * from_step, to + row % len * to_step, row / len);
+            }
+            band[to..][..run].copy_from_slice(&values[from..][..run]);
+        }
+        Ok(())
+    }
+
+    fn read_bytes(&self, mut at: usize, mut out: &mut [u8]) -> Result<()> {
+        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        while !out.is_empty() {
+            let window = self.window_at(at);
+            let [start, end] =
+                [window, window + 1].map(|w| self.band_start(w * self.bands_a_window));
+            let piece = out.split_off_mut(..(end - at).min(out.len())).expect("within `out`");
+            if piece.len() == end - start {
+                self.decode_window(window, piece)?;
+            } else {
+                let (held, mut store) = match kept.take() {
+                    Some((held, store)) if store.as_bytes().len() >= end - start => {
+                        (Some(held), store)
+                    }
+                    _ => (None, Store::new(ElementType::U8, end - start, &working_budget())?),
+                };
+                if held != Some(window) {
+                    self.decode_window(window, store.as_bytes_mut())?;
+                }
+                piece.copy_from_slice(&store.as_bytes()[at - start..][..piece.len()]);
+                *kept = Some((window, store));
+            }
+            at += piece.len();
+        }
+        if at == self.band_start(self.band_count()) {
+            *kept = None;
+        }
+        Ok(())
+    }
+}
+
+impl Source for Chunked {
+    fn element(&self) -> ElementType {
+        self.grid.element
+    }
+
+    fn read(&self, start: usize, out: &mut [u8]) -> Result<()> {
+        if out.is_empty() {
+            return Ok(());
+        }
+        self.read_bytes(start * self.element().size(), out).map_err(in_file(&self.path))
+    }
+
+    fn access(&self) -> Access {
+        Access::Sequential
+    }
+}
