@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._arguments import Array, Modes, Options, Path, axes
+from ._decompositions import Tucker
 from ._model import Model, Record, fit, wrap
 from ._tensor import TensorLike, handle, result
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-__all__ = ["ICA", "PCA", "RunningPCA", "ica", "pca"]
+__all__ = ["ICA", "MWCA", "PCA", "RunningPCA", "ica", "mwca", "pca"]
 
 
 class PCA(Model, method="pca"):
@@ -34,6 +35,8 @@ class PCA(Model, method="pca"):
     """The same, as a share of the total variance."""
     score_variance: Array
     """The variance of each component's scores. Only correlated sparse ones exceed the above."""
+    maps: Array | None = None
+    """Where the samples are the voxels of a scan: the scores, with a row for each component."""
 
 
 class ICA(Model, method="ica"):
@@ -47,6 +50,8 @@ class ICA(Model, method="ica"):
     """A column for each source, longest first, each with its largest entry positive."""
     explained_variance_ratio: Array
     """The share of the total variance that each source would have alone."""
+    maps: Array | None = None
+    """Where the samples are the voxels of a scan: the sources, with a row for each component."""
 
     def sources(self, x: TensorLike, **options: Unpack[Options]) -> Any:
         """The sources of `x`, in its layout, with the components in place of the variables."""
@@ -58,6 +63,13 @@ class ICA(Model, method="ica"):
         if min(chosen, default=0) < 0:
             raise ValueError(f"there is no component {min(chosen)}: they count from 0")
         return result(_native.remove_components(self._handle, handle(x), chosen, options), x)
+
+
+class MWCA(Tucker, method="mwca"):
+    """A Tucker model with its own kind of component in each mode. It unpacks to ``core, factors``.
+
+    The factor of a mode that was left whole is the identity.
+    """
 
 
 class RunningPCA(Model, method="running_pca"):
@@ -79,10 +91,12 @@ class RunningPCA(Model, method="running_pca"):
     scatter: Array
     """The covariance, times ``samples - 1``."""
 
-    def __init__(self, d: int | _native.Model, _record: Record | None = None) -> None:
-        if not isinstance(d, _native.Model) and operator.index(d) < 1:
-            raise ValueError(f"a running PCA needs at least 1 variable, not {d}")
-        self._become(d if isinstance(d, _native.Model) else _native.running_new(d))
+    def __new__(cls, d: int | _native.Model, _record: Record | None = None) -> Self:
+        if not isinstance(d, _native.Model):
+            if operator.index(d) < 1:
+                raise ValueError(f"a running PCA needs at least 1 variable, not {d}")
+            d = _native.running_new(d)
+        return super().__new__(cls, d, _record or Record(*d.record()))
 
     def add(self, rows: TensorLike, mode: Modes | None = None, **options: Unpack[Options]) -> Self:
         """Adds samples, whose variables lie along `mode` as in `pca`. A vector is one sample."""
@@ -110,7 +124,7 @@ class RunningPCA(Model, method="running_pca"):
         return self._become(_native.running_change(self._handle, x, mode, adds, options))
 
     def _become(self, native: _native.Model) -> Self:
-        super().__init__(native, Record(*native.record()))
+        vars(self).update(vars(RunningPCA(native)))
         return self
 
 
@@ -190,7 +204,43 @@ def ica(
     **options
         See `Options`.
     """
-    settings = {"components": components, "method": method, "mode": mode, "extended": extended}
-    settings |= {"contrast": contrast, "max_iter": max_iter, "tol": tol}
+    settings: dict[str, Any] = {"components": components, "method": method, "mode": mode}
+    settings |= {"extended": extended, "contrast": contrast, "max_iter": max_iter, "tol": tol}
     start: Any = {"unmixing": init} if hasattr(init, "__array__") else init
     return fit(ICA, x, settings, options, start)
+
+
+def mwca(
+    x: TensorLike,
+    ranks: int | Sequence[int | None],
+    methods: str | Sequence[str | None],
+    *,
+    sparsity: float | None = None,
+    max_iter: int | None = None,
+    tol: float | None = None,
+    init: Tucker | Path | None = None,
+    **options: Unpack[Options],
+) -> MWCA:
+    """The multiway component analysis of `x`, in which NaN is a missing value.
+
+    Parameters
+    ----------
+    ranks
+        The number of components in each mode. That of a mode which is left whole is not used.
+    methods
+        For each mode: ``"pca"``, ``"nmf"``, ``"sparse"``, ``"ica"`` (the mode's indices are the
+        samples), ``"ica-fibres"`` (the fibres along it are), or None to leave it whole.
+    sparsity
+        In nmf and sparse modes, an entry below this share of its component's largest is zero.
+        The default is 0 for nmf and 0.05 for sparse.
+    max_iter, tol, init
+        As in `tucker`, for the compression that comes first.
+    **options
+        See `Options`.
+    """
+    settings = {
+        "ranks": list(ranks) if isinstance(ranks, Iterable) else [ranks],
+        "methods": [methods] if isinstance(methods, str) else list(methods),
+    }
+    tuning = {"sparsity": sparsity, "max_iter": max_iter, "tol": tol}
+    return fit(MWCA, x, {**settings, **tuning}, options, init)

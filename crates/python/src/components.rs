@@ -24,7 +24,8 @@ fn remove_components(
     which: Vec<usize>,
     run: Run,
 ) -> PyResult<Handle> {
-    run.call(py, move |options| Handle::copy_of(&model.fitted.remove(x.tensor, &which, options)?))
+    run.over(&x.tensor)
+        .call(py, move |options| Handle::copy_of(&model.fitted.remove(x.tensor, &which, options)?))
 }
 
 /// A copy to change, since Python's handles are shared.
@@ -51,7 +52,7 @@ fn running_change(
     adds: bool,
     run: Run,
 ) -> PyResult<Model> {
-    run.call(py, move |options| {
+    run.over(&x.tensor).call(py, move |options| {
         let mut set = running(&model)?;
         match adds {
             true => set.add(x.tensor, mode.0.as_ref(), options)?,

@@ -3,11 +3,12 @@
 use serde_json::json;
 use tenfold_core::{ElementType, Float, Result, Tensor, ensure, invalid};
 use tenfold_decompose::{
-    Components, Fit, Ica, IcaSettings, Method, Model, Modes, Pca, PcaSettings, RunningPca,
-    RunningPcaSettings, Steps,
+    Components, Fit, Ica, IcaSettings, Method, Model, Modes, MwcaSettings, Pca, PcaSettings,
+    RunningPca, RunningPcaSettings, Steps, Tucker,
 };
 
 use crate::engine::{self, Demand};
+use crate::reconstruct::stored_as;
 use crate::{Fitted, InputInfo, Options, Report, fit, prepare};
 
 /// Principal component analysis: `x ≈ mean + scores · components`. [`Fitted::transform`] gives
@@ -56,22 +57,59 @@ pub fn ica<'a>(
     fit(x, settings, options)
 }
 
+/// Multiway component analysis: a Tucker model with its own kind of component in each mode.
+/// [`ModeMethod::Own`](crate::ModeMethod::Own) takes a two-way method of yours.
+///
+/// ```
+/// use tenfold::ndarray::Array3;
+/// use tenfold::{ModeMethod, MwcaSettings, Options};
+///
+/// // Two waves, each in its own half of the last mode.
+/// let wave = |(i, t, k): (usize, usize, usize)| (1 + i) as f64 * (t as f64 * [0.2, 0.9][k / 3]).sin();
+/// let x = Array3::from_shape_fn((4, 300, 6), wave);
+/// let settings = MwcaSettings::new([1, 2, 2], [ModeMethod::Pca, ModeMethod::Ica, ModeMethod::Nmf]);
+/// let model = tenfold::mwca(&x, &settings, &Options::default())?;
+///
+/// assert!(model.report.fit.relative_error.unwrap() < 1e-3);
+/// assert!(model.factors[2].iter().all(|&value| value >= 0.0));
+/// assert!(model.factors[2][[0, 0]] * model.factors[2][[5, 0]] < 1e-3);
+/// # Ok::<(), tenfold::Error>(())
+/// ```
+pub fn mwca<'a>(
+    x: impl Into<Tensor<'a>>,
+    settings: &MwcaSettings,
+    options: &Options,
+) -> Result<Fitted<Tucker>> {
+    fit(x, settings, options)
+}
+
 impl<M: Model + ?Sized> Fitted<M> {
     /// For an ICA: `x` less what the components `which` add to it, with the metadata of `x`. It is
-    /// computed as it is read, so it may be of any size. `x` is first prepared as the model's
-    /// input was.
+    /// computed as it is read, so it may be of any size. Where the model's input was centred,
+    /// scaled or masked, so is `x`, and the result is put back into its own units in memory.
     pub fn remove<'a>(
         &self,
         x: impl Into<Tensor<'a>>,
         which: &[usize],
         options: &Options,
     ) -> Result<Tensor<'a>> {
-        let (x, _) = prepare::again(&self.steps, &x.into(), None, options)?;
+        let given = x.into();
+        let (x, steps) = prepare::again(&self.steps, &given, None, options)?;
         let ica = Ica::from_record(&self.model.record()).map_err(|_| {
             invalid!("components are removed by an ica model, not by {}", self.method)
         })?;
         let demand = Demand::keeping(&x, which.len() as f64);
-        engine::run_for_tensor(options, &x, demand, |job| ica.without(job, &x, which))
+        let cleaned =
+            engine::run_for_tensor(options, &x, demand, |job| ica.without(job, &x, which))?;
+        if !steps.changes_values() {
+            return Ok(cleaned);
+        }
+        let shape = steps.shared_by(x.shape())?.1;
+        let metadata =
+            given.metadata().filter(|_| shape == given.shape()).or(x.metadata()).cloned();
+        let whole = Vec::from_iter(shape.into_iter().map(|len| 0..len));
+        let restored = steps.undo(&whole, &|ranges| cleaned.slice(ranges)?.to_array())?;
+        Ok(stored_as(given.element().float(), restored).with_metadata(metadata))
     }
 }
 

@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use serde::Serialize;
 use tenfold::io::Output;
-use tenfold::{AnyFitted, Components, Error, Fitted, Ica, Modes, Result, RunningPca, Tensor};
+use tenfold::ndarray::Ix1;
+use tenfold::{
+    AnyFitted, Components, Error, Fitted, Ica, ModeMethod, Modes, Result, RunningPca, Tensor,
+};
 
 use crate::arguments::{Running, Start, Stopping, modes};
 use crate::commands::files::Input;
@@ -21,6 +24,8 @@ pub enum Command {
     RunningPca(RunningCommand),
     /// Independent component analysis
     Ica(FitCommand<IcaFlags>),
+    /// Multiway component analysis: a Tucker model with its own kind of component in each mode
+    Mwca(FitCommand<MwcaFlags>),
 }
 
 impl Command {
@@ -29,6 +34,9 @@ impl Command {
             Self::Pca(command) => pca(&command, printer),
             Self::RunningPca(command) => command.run(printer),
             Self::Ica(command) => ica(&command, printer),
+            Self::Mwca(mwca) => {
+                mwca.run("mwca", mwca.settings.start.init.as_deref(), printer).map(drop)
+            }
         }
     }
 }
@@ -65,7 +73,7 @@ pub struct PcaFlags {
 
 fn pca(command: &FitCommand<PcaFlags>, printer: Printer) -> Result<()> {
     let (x, paths) = (command.input.open()?, command.input.paths());
-    let [scores] = outputs([&command.settings.scores], paths)?;
+    let [scores] = outputs([&command.settings.scores], None, paths)?;
     let fitted = command.fitting.run(&x, paths, ("pca", &command.settings, None), printer)?;
     let options = command.fitting.running.options();
     write(scores, "the scores", || fitted.transform(&x, None, &options), printer)
@@ -122,7 +130,7 @@ fn ica(command: &FitCommand<IcaFlags>, printer: Printer) -> Result<()> {
     let (x, paths) = (command.input.open()?, command.input.paths());
     let IcaFlags { start, results, .. } = &command.settings;
     let inputs = Vec::from_iter(paths.iter().chain(&start.init).cloned());
-    let [sources, cleaned] = outputs([&results.sources, &results.cleaned], &inputs)?;
+    let [sources, cleaned] = outputs([&results.sources, &results.cleaned], None, &inputs)?;
     let job = ("ica", &command.settings, start.init.as_deref());
     let fitted = command.fitting.run(&x, paths, job, printer)?;
     if let Some(ica) = fitted.as_model::<Ica>() {
@@ -150,18 +158,49 @@ fn listing(ica: &Ica, x: &Tensor<'_>) -> String {
     table(&rows)
 }
 
-/// Checks where results will go, before the work starts.
+#[derive(Args, Serialize)]
+pub struct MwcaFlags {
+    /// The number of components in each mode, such as 6,5,4
+    #[arg(long, value_delimiter = ',', required = true)]
+    ranks: Vec<usize>,
+    /// For each mode: pca, nmf, sparse, ica, ica-fibres, or none to leave it whole
+    #[arg(long, value_delimiter = ',', required = true, value_parser = mode_method)]
+    methods: Vec<Option<ModeMethod>>,
+    /// In nmf and sparse modes, zero the entries below this share of their component's largest
+    #[arg(long, value_name = "S")]
+    sparsity: Option<f64>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    stopping: Stopping,
+    #[command(flatten)]
+    #[serde(skip)]
+    start: Start,
+}
+
+fn mode_method(text: &str) -> Result<Option<ModeMethod>> {
+    if text.trim().eq_ignore_ascii_case("none") { Ok(None) } else { text.parse().map(Some) }
+}
+
+/// Checks where results will go, beside the `model`, before the work starts.
 fn outputs<const N: usize>(
     paths: [&Option<PathBuf>; N],
+    model: Option<&Path>,
     inputs: &[PathBuf],
 ) -> Result<[Option<Output>; N]> {
-    let mut outputs = [const { None }; N];
-    for (place, path) in paths.iter().enumerate() {
+    let place = |path: &Path| {
+        let path = std::path::absolute(path).ok()?;
+        path.canonicalize()
+            .ok()
+            .or(Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
+    };
+    let (mut outputs, mut taken) = ([const { None }; N], vec![model.and_then(place)]);
+    for (output, path) in outputs.iter_mut().zip(paths) {
         let Some(path) = path else { continue };
-        if paths[..place].iter().any(|earlier| earlier.as_ref() == Some(path)) {
+        *output = Some(Output::create(path, inputs)?);
+        if taken.contains(&place(path)) {
             return Err(Error::format(path, "two results cannot share one file"));
         }
-        outputs[place] = Some(Output::create(path, inputs)?);
+        taken.push(place(path));
     }
     Ok(outputs)
 }
@@ -254,7 +293,7 @@ impl RunningCommand {
                 save(&set, Some(output), printer)
             }
             Self::Fit { set, kept, output } => {
-                let [output] = outputs([&output], std::slice::from_ref(&set))?;
+                let [output] = outputs([&output], None, std::slice::from_ref(&set))?;
                 let pca = read_set(&set)?.fit(kept.components.unwrap_or_default(), kept.whiten)?;
                 save(&pca, output, printer)
             }
@@ -274,5 +313,6 @@ fn save(
 ) -> Result<()> {
     let record = fitted.to_record();
     output.map_or(Ok(()), |output| output.write_model(&record))?;
-    printer.print(&record.meta, fitted)
+    let variances = record.array::<Ix1>("explained_variance").ok().map(|values| values.to_vec());
+    printer.print(&record.with_field("explained_variance", variances).meta, fitted)
 }

@@ -4,6 +4,8 @@ mod centred;
 mod dimension;
 mod ica;
 mod likelihood;
+mod maps;
+mod mwca;
 mod pca;
 mod principal;
 mod rank;
@@ -16,10 +18,15 @@ mod variables;
 
 pub use dimension::Components;
 pub use ica::{Ica, IcaMethod, IcaSettings};
+pub use mwca::{CompressedMode, ModeMethod, MwcaSettings, TwoWay};
 pub use pca::{Pca, PcaSettings};
 pub use running::{RunningPca, RunningPcaSettings};
 
 use crate::Entry;
 
-pub(crate) const METHODS: &[Entry] =
-    &[Entry::of::<PcaSettings>(), Entry::of::<IcaSettings>(), Entry::of::<RunningPcaSettings>()];
+pub(crate) const METHODS: &[Entry] = &[
+    Entry::of::<PcaSettings>(),
+    Entry::of::<IcaSettings>(),
+    Entry::of::<MwcaSettings>(),
+    Entry::of::<RunningPcaSettings>(),
+];

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use tenfold_core::{Record, Result, Tensor, ensure, invalid};
 use tenfold_linalg::{row_gram, scale_rows, solve_gram};
 
-use super::Components;
 use super::centred::Centred;
 use super::principal::Principal;
 use super::sparse::{self, check_sparsity};
 use super::variables::{Variables, locate};
+use super::{Components, maps};
 use crate::canonical::{inverse_or_zero, signs};
 use crate::method::brief;
 use crate::stopping::check_tol;
@@ -72,6 +72,8 @@ pub struct Pca {
     pub score_variance: Array1<f64>,
     /// Whether scores are divided by their standard deviation.
     pub whiten: bool,
+    /// Where the samples are the voxels of a scan: the scores, with a row for each component.
+    pub maps: Option<Array2<f64>>,
     /// The tensor that was fitted, and the axes of its variables.
     pub folding: Folding,
 }
@@ -102,7 +104,9 @@ impl Method for PcaSettings {
         };
         found.components = data.in_order(found.components);
         let unit = data.scale * data.scale / (samples - 1) as f64;
-        Ok(found.finish(fit, data.mean_in_order(), unit, self.whiten, folding))
+        let (mut model, fit) = found.finish(fit, data.mean_in_order(), unit, self.whiten, folding);
+        model.maps = maps::find(job, (x, &data), &model.folding, &model.projection())?;
+        Ok((model, fit))
     }
 
     fn work(&self, shape: &[usize]) -> f64 {
@@ -157,6 +161,7 @@ impl Found {
             explained_variance: explained * unit,
             score_variance: scores * unit,
             whiten,
+            maps: None,
             folding,
         };
         (model, fit)
@@ -166,6 +171,13 @@ impl Found {
 impl Pca {
     fn variables(&self) -> Variables<'_> {
         Variables { folding: &self.folding, mean: &self.mean }
+    }
+
+    /// The matrix that makes scores of centred samples.
+    fn projection(&self) -> Array2<f64> {
+        let mut matrix = self.components.clone();
+        scale_rows(&mut matrix, &self.divisors().mapv(inverse_or_zero));
+        matrix
     }
 
     /// What each score is divided by.
@@ -185,17 +197,19 @@ fn possibly_empty<D: Dimension>(record: &Record<'_>, name: &str) -> Result<Array
 
 impl Model for Pca {
     fn record(&self) -> Record<'_> {
-        (self.folding.record().with_field("whiten", self.whiten))
+        let record = (self.folding.record().with_field("whiten", self.whiten))
             .with("mean", &self.mean)
             .with("components", &self.components)
             .with("explained_variance", &self.explained_variance)
             .with("explained_variance_ratio", &self.explained_variance_ratio)
-            .with("score_variance", &self.score_variance)
+            .with("score_variance", &self.score_variance);
+        maps::add_to(record, self.maps.as_ref())
     }
 
     fn from_record(record: &Record<'_>) -> Result<Self> {
         let (folding, mean) = Variables::read(record)?;
-        let model = Self {
+        let mut model = Self {
+            maps: None,
             components: possibly_empty(record, "components")?,
             explained_variance: possibly_empty(record, "explained_variance")?,
             explained_variance_ratio: possibly_empty(record, "explained_variance_ratio")?,
@@ -211,6 +225,7 @@ impl Model for Pca {
                 && variances.iter().all(|&variance| variance >= 0.0)
         };
         ensure!(variances.iter().all(fits), "the components do not fit the mean and the variances");
+        model.maps = maps::read(record, &model.folding, model.components.nrows())?;
         Ok(model)
     }
 
@@ -229,7 +244,7 @@ impl Model for Pca {
     }
 
     fn factors(&self) -> Vec<Factor> {
-        vec![Factor::new("components", self.folding.mode.axes(), &self.components.t())]
+        maps::factors(("components", &self.components.t()), self.maps.as_ref(), &self.folding)
     }
 
     /// The scores, with the components in place of the variables.
@@ -239,9 +254,7 @@ impl Model for Pca {
         x: &Tensor<'_>,
         mode: Option<usize>,
     ) -> Result<Tensor<'static>> {
-        let mut matrix = self.components.clone();
-        scale_rows(&mut matrix, &self.divisors().mapv(inverse_or_zero));
-        self.variables().project(job, x, mode, &matrix)
+        self.variables().project(job, x, mode, &self.projection())
     }
 
     fn inverse_transform(&self, job: &Job<'_>, scores: &Tensor<'_>) -> Result<Tensor<'static>> {

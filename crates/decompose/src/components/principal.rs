@@ -128,7 +128,7 @@ impl Principal {
 
         let kept = most.min(count + spare).max(1);
         let left = |pairs: &Eigenpairs| total - pairs.values.iter().take(count).sum::<f64>();
-        let cancels = left(&pairs) < RESOLVED * total;
+        let cancels = count < most && left(&pairs) < RESOLVED * total;
         let mut residual = None;
         if wide || cancels || spectrum[kept - 1] < RESOLVED * spectrum[0] {
             job.monitor.begin_phase("projecting", None)?;
@@ -141,7 +141,7 @@ impl Principal {
             let Triplets { short, values, long } = Triplets::new(job, &matrix, &basis, &projected)?;
             pairs = Eigenpairs { values: values.pow2(), vectors: if wide { long } else { short } };
         }
-        let residual = residual.unwrap_or(left(&pairs)).max(0.0);
+        let residual = if count < most { residual.unwrap_or(left(&pairs)).max(0.0) } else { 0.0 };
         if count > pairs.values.len() {
             pairs.vectors = with_another_row(job, &pairs.vectors);
             pairs.values = concatenate![Axis(0), pairs.values, ndarray::aview1(&[0.0])];

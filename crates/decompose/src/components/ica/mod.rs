@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 use tenfold_core::{Contrast, Record, Result, Tensor, ensure, shape_text};
 use tenfold_linalg::{inverse, log_abs_determinant, product, scale_rows};
 
-use super::Components;
 use super::centred::Centred;
 use super::likelihood::minimise;
 use super::rotation::{nearest_orthonormal, unit_rows};
 use super::settling::Settling;
 use super::variables::locate;
+use super::{Components, maps};
 use crate::canonical::{by_energy, signs};
 use crate::stopping::check_tol;
 use crate::{Fit, Job, Method, Modes};
@@ -125,6 +125,7 @@ impl IcaSettings {
         fit.notes.splice(..0, notes);
         let model = Ica {
             mean: data.mean_in_order(),
+            maps: maps::find(job, (x, &data), &folding, &unmixing)?,
             unmixing,
             mixing: patterns.reversed_axes(),
             explained_variance_ratio: shares.select(Axis(0), &order),

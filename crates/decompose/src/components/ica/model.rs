@@ -3,6 +3,7 @@
 use ndarray::{Array1, Array2, ArrayView1, Axis};
 use tenfold_core::{Record, Result, Tensor, ensure, invalid};
 
+use crate::components::maps;
 use crate::components::variables::Variables;
 use crate::input::{Input, Missing};
 use crate::method::brief;
@@ -19,6 +20,8 @@ pub struct Ica {
     pub mixing: Array2<f64>,
     /// The share of the total variance that each source would have alone.
     pub explained_variance_ratio: Array1<f64>,
+    /// Where the samples are the voxels of a scan: the sources, with a row for each component.
+    pub maps: Option<Array2<f64>>,
     /// The tensor that was fitted, and the axes of its variables.
     pub folding: Folding,
 }
@@ -70,15 +73,17 @@ impl Ica {
 
 impl Model for Ica {
     fn record(&self) -> Record<'_> {
-        (self.folding.record().with("mean", &self.mean))
+        let record = (self.folding.record().with("mean", &self.mean))
             .with("unmixing", &self.unmixing)
             .with("mixing", &self.mixing)
-            .with("explained_variance_ratio", &self.explained_variance_ratio)
+            .with("explained_variance_ratio", &self.explained_variance_ratio);
+        maps::add_to(record, self.maps.as_ref())
     }
 
     fn from_record(record: &Record<'_>) -> Result<Self> {
         let (folding, mean) = Variables::read(record)?;
-        let model = Self {
+        let mut model = Self {
+            maps: None,
             unmixing: record.array("unmixing")?,
             mixing: record.array("mixing")?,
             explained_variance_ratio: record.array("explained_variance_ratio")?,
@@ -92,6 +97,7 @@ impl Model for Ica {
             dim.0,
             dim.1
         );
+        model.maps = maps::read(record, &model.folding, model.unmixing.nrows())?;
         Ok(model)
     }
 
@@ -107,7 +113,7 @@ impl Model for Ica {
     }
 
     fn factors(&self) -> Vec<Factor> {
-        vec![Factor::new("mixing", self.folding.mode.axes(), &self.mixing)]
+        maps::factors(("mixing", &self.mixing), self.maps.as_ref(), &self.folding)
     }
 
     /// The sources, with the components in place of the variables.
