@@ -49,9 +49,6 @@ impl Sums {
 
     /// Steps `factor` under L1 and L2 penalties. The equations must not be shared.
     fn step(&self, job: &Job<'_>, factor: &mut Matrix, (l1, l2): &(Array1<f64>, Array1<f64>)) {
-        if l1.iter().chain(l2).all(|&coefficient| coefficient == 0.0) {
-            return self.equations(job).descend(factor, ROUNDS);
-        }
         let mut gram = self.gram.clone();
         l2.indexed_iter().for_each(|(k, l2)| gram.row_mut(pair(k, k)).map_inplace(|g| *g += l2));
         let target = &self.target - &l1.view().insert_axis(Axis(1));
@@ -131,7 +128,14 @@ pub(super) fn run(
     (components, weights): (Array2<f64>, Array2<f64>),
 ) -> Result<(Array2<f64>, Array2<f64>, Fit)> {
     let (rank, slabs) = (settings.rank, Slab::all(job, &x.tensor, settings.rank, true)?);
-    let penalties = Penalties::on_weights(settings, input, x, transposed);
+    // A fibre with few observed values can be fitted by huge weights, which fill its holes with
+    // nonsense. A ridge as weak as the noise that is left prevents that, and costs no fit elsewhere.
+    let missing_share = input.summary.missing as f64 / x.tensor.len() as f64;
+    let penalties_at = |error: f64| {
+        let ridge = missing_share * error * error / x.len() as f64;
+        Penalties::on_weights(settings, input, x, transposed).with_more_l2(ridge)
+    };
+    let mut penalties = penalties_at(1.0);
     let mut components = in_rows(x.to_stored(&components).into_owned());
     let mut weights = stored_rows(&x.companion_of(weights)?)?;
     let measure = |components: &Matrix, weights: &Matrix| {
@@ -165,7 +169,7 @@ pub(super) fn run(
         let objective = residual + 2.0 * penalties.total(&weight_sums, &sums_of(&next));
         momentum.adapt(objective < previous);
         (ahead, previous) = (momentum.ahead(&components, &next, true), objective);
-        components = next;
+        (components, penalties) = (next, penalties_at(input.relative_error(residual)));
         if stopping.fit.iterations.is_multiple_of(WINDOW) {
             let error = (objective / input.summary.squares.max(FLOOR)).sqrt();
             stopping.watch(error, WINDOW as f64 * error.max(NEARLY_EXACT));

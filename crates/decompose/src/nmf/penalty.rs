@@ -48,6 +48,10 @@ impl Penalties {
         }
     }
 
+    pub(super) fn with_more_l2(self, more: f64) -> Self {
+        Self { l2: self.l2 + more, ..self }
+    }
+
     /// As seen from the other factor.
     pub(super) fn reversed(self) -> Self {
         Self { own_l1: self.other_l1, other_l1: self.own_l1, ..self }

@@ -44,7 +44,7 @@ impl Alternating<'_> {
     ) -> Result<(Tucker, Fit)> {
         let Self { job, input, nonnegative } = *self;
         let (mut parts, mut fit) = match ranks {
-            Some(ranks) => self.at_ranks(&self.mean_filled()?, ranks, settings)?,
+            Some(ranks) => self.at_ranks(&self.first_guess(ranks, settings)?, ranks, settings)?,
             None => self.to_error(settings)?,
         };
         let undetermined = Undetermined::of(job, input)?;
@@ -74,6 +74,24 @@ impl Alternating<'_> {
 
     fn complete<'t>(&self, tensor: Tensor<'t>) -> Result<Input<'t>> {
         Ok(Input { summary: self.job.summary(&tensor)?, tensor, scale: self.input.scale })
+    }
+
+    /// The input with its holes filled well enough to start from. Where they are many, their
+    /// pattern would pass for a component, so models of growing rank fill them first.
+    fn first_guess(&self, ranks: &[usize], settings: &TuckerSettings) -> Result<Input<'_>> {
+        let mut guess = self.mean_filled()?;
+        if settings.start.is_some() || self.input.summary.missing < self.input.tensor.len() / 5 {
+            return Ok(guess);
+        }
+        let roughly =
+            TuckerSettings { tol: 3e-3, max_iter: settings.max_iter.min(50), ..settings.clone() };
+        let caps = std::iter::successors(Some(1usize), |cap| Some(cap + cap.div_ceil(2)));
+        for cap in caps.take_while(|cap| ranks.iter().any(|rank| cap < rank)) {
+            let capped = Vec::from_iter(ranks.iter().map(|&rank| rank.min(cap)));
+            let (parts, _) = self.at_ranks(&guess, &capped, &roughly)?;
+            guess = self.complete(self.imputed(&parts)?.0)?;
+        }
+        Ok(guess)
     }
 
     /// Starts from `guess`, which is the input with something in its holes.
