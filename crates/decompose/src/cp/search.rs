@@ -8,7 +8,7 @@ use tenfold_linalg::{product, row_norms, scale_rows};
 
 use super::als::{Als, Descent, Factors, Problem};
 use super::equations::pair;
-use super::missing::{Observed, filled};
+use super::missing::Observed;
 use crate::Job;
 use crate::canonical::inverse_or_zero;
 use crate::input::Input;
@@ -29,9 +29,9 @@ const TOL: f64 = 1e-5;
 /// Up to this many multiply-adds, a pass is over sooner on the host than a GPU can answer.
 const SMALL_WORK: usize = 1 << 26;
 
-/// Filling holes biases a compressed tensor, so starts descend on the data itself while a sweep of
-/// one takes no more multiply-adds than this.
-const MOST_MASKED_WORK: usize = 1 << 25;
+/// Filled holes blur a compressed tensor, so starts descend on the data itself while a sweep of
+/// one takes this many multiply-adds. The more is missing, the more they may take.
+const MASKED_WORK: f64 = 2e6;
 
 pub(super) struct Search {
     pub(super) rank: usize,
@@ -50,9 +50,15 @@ impl Search {
     ) -> Result<Vec<Factors>> {
         job.monitor.begin_phase("compressing", None)?;
         let (missing, mean) = (input.summary.missing, input.summary.sum / input.observed() as f64);
+        let (len, seen) = (input.tensor.len() as f64, input.observed() as f64);
+        // Holes take the mean. The rest is stretched to make up for them, or the mean would pass
+        // for a component of its own.
+        let stretch = len / seen;
+        let stretched =
+            move |value: f64| if value.is_nan() { mean } else { mean + (value - mean) * stretch };
         let whole = match missing {
             0 => problem.data.values.clone(),
-            _ => filled(&input.tensor, mean),
+            _ => input.tensor.mapped(stretched),
         };
         let (core, bases) = self.compress(job, &whole)?;
         let is_projected = |mode: usize| core.shape()[mode] < whole.shape()[mode];
@@ -77,7 +83,8 @@ impl Search {
         });
 
         job.monitor.begin_phase("trying starts", Some(MOST_SWEEPS))?;
-        if missing > 0 && whole.len() * pair(self.rank + 1, 0) <= MOST_MASKED_WORK {
+        let masked_work = len * pair(self.rank + 1, 0) as f64;
+        if missing > 0 && masked_work <= MASKED_WORK * stretch.powi(2).min(64.0) {
             return self.race(job, problem, starts.map(lifted).collect());
         }
         let basis =
@@ -86,7 +93,7 @@ impl Search {
         let job = &if is_small { job.on_host() } else { *job };
         let compressed = Problem {
             data: Observed::new(job, &core.clone().counted(false), false)?,
-            squares: problem.squares + missing as f64 * mean * mean,
+            squares: (problem.squares - seen * mean * mean) * stretch * stretch + len * mean * mean,
             nonnegative: problem.nonnegative,
             bases: (0..bases.len()).map(basis).collect(),
         };

@@ -5,7 +5,7 @@ mod features;
 mod hooi;
 pub(crate) mod imputation;
 mod model;
-mod parts;
+pub(crate) mod parts;
 mod to_error;
 
 use ndarray::{Array2, ArrayView2};

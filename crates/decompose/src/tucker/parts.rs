@@ -135,7 +135,7 @@ impl Parts {
 }
 
 /// A small array multiplied along each mode by its matrix.
-pub(super) fn along_each(array: &ArrayD<f64>, matrices: &[Option<Array2<f64>>]) -> ArrayD<f64> {
+pub(crate) fn along_each(array: &ArrayD<f64>, matrices: &[Option<Array2<f64>>]) -> ArrayD<f64> {
     // Each product moves the first axis to the back, so after the last they are in order again.
     let (mut shape, mut turned) = (array.shape().to_vec(), unfolded(array, 0));
     for (len, matrix) in shape.iter_mut().zip(matrices) {
@@ -150,7 +150,7 @@ pub(super) fn along_each(array: &ArrayD<f64>, matrices: &[Option<Array2<f64>>]) 
 }
 
 /// The unfolding of a small array.
-pub(super) fn unfolded(array: &ArrayD<f64>, mode: usize) -> Array2<f64> {
+pub(crate) fn unfolded(array: &ArrayD<f64>, mode: usize) -> Array2<f64> {
     let (mut view, len) = (array.view(), array.shape()[mode]);
     (0..mode).rev().for_each(|axis| view.swap_axes(axis, axis + 1));
     view.to_shape((len, array.len() / len)).expect("the same size").into_owned()
@@ -158,7 +158,7 @@ pub(super) fn unfolded(array: &ArrayD<f64>, mode: usize) -> Array2<f64> {
 
 /// Nonnegative rows that span nearly what the orthonormal `basis` does. Successive projection picks
 /// the indices that are most nearly pure, and each row is one at its own and zero at the others.
-pub(super) fn nonnegative_rows(basis: &Matrix) -> Result<Array2<f64>> {
+pub(crate) fn nonnegative_rows(basis: &Matrix) -> Result<Array2<f64>> {
     let (mut rest, mut picked) = (basis.to_owned(), Vec::new());
     for _ in 0..basis.nrows() {
         let norms = row_norms(&rest.t());
