@@ -42,6 +42,8 @@ pub(super) struct Descent {
     ahead: Factors,
     grams: Factors,
     momentum: Momentum,
+    /// The sweeps to take before momentum sets in.
+    plain_sweeps: usize,
     /// How much less `ahead` leaves than `best` does.
     lead: f64,
     /// The same at the end of the last sweep, before its last extrapolation.
@@ -51,7 +53,13 @@ pub(super) struct Descent {
 }
 
 impl Descent {
-    pub(super) fn new(factors: Factors) -> Self {
+    /// From a start that may be anywhere. Its first steps are long, and to lengthen them would
+    /// lead to a poor optimum more often.
+    pub(super) fn from_afar(factors: Factors) -> Self {
+        Self { plain_sweeps: 6, ..Self::from_nearby(factors) }
+    }
+
+    pub(super) fn from_nearby(factors: Factors) -> Self {
         let factors = Vec::from_iter(factors.into_iter().map(in_rows));
         Self {
             grams: factors.iter().map(|factor| row_gram(factor)).collect(),
@@ -60,6 +68,7 @@ impl Descent {
             best: factors,
             residual: f64::INFINITY,
             momentum: Momentum::new(),
+            plain_sweeps: 0,
             lead: 0.0,
             last_lead: 0.0,
             gains: Vec::new(),
@@ -119,7 +128,9 @@ impl Descent {
     /// Judges the model that has `last` as its last factor and leaves `residual`.
     fn end_sweep(&mut self, last: &Matrix, residual: f64) {
         let is_first = self.gains.is_empty();
-        self.momentum.adapt(is_first || self.lead > self.last_lead);
+        if self.gains.len() >= self.plain_sweeps {
+            self.momentum.adapt(is_first || self.lead > self.last_lead);
+        }
         self.gains.push(if is_first { f64::INFINITY } else { self.lead.max(0.0) });
         if is_first || self.lead > 0.0 {
             let (last_best, others) = self.best.split_last_mut().expect("at least one mode");

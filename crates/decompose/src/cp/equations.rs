@@ -5,7 +5,7 @@
 
 use ndarray::{Array1, Array2, ArrayView2, Zip, s};
 use tenfold_core::Rule;
-use tenfold_linalg::{Matrix, add_product, inner};
+use tenfold_linalg::{Matrix, add_product, inner, row_gram};
 
 use crate::nonnegative;
 
@@ -69,10 +69,7 @@ impl Equations<'_> {
         match self.gram {
             Gram::Shared(gram) => {
                 cholesky.factorize(|k, l| gram[[k, l]], self.epsilon);
-                let mut inverse = Array2::eye(rank);
-                let rows = inverse.as_slice_mut().expect("a new array is contiguous");
-                rows.chunks_exact_mut(rank).for_each(|row| cholesky.solve(row));
-                add_product(factor, 1.0, &inverse, slope);
+                add_product(factor, 1.0, &cholesky.inverse(), slope);
             }
             Gram::Each(pairs) => {
                 let mut step = vec![0.0; rank];
@@ -169,6 +166,21 @@ impl Cholesky {
             let pivot = gram(k, k) - dot(&row[..k], row);
             row[k] = if pivot > 32.0 * epsilon * gram(k, k) { pivot.sqrt().recip() } else { 0.0 };
         }
+    }
+
+    fn inverse(&self) -> Array2<f64> {
+        let mut values = vec![0.0; self.rank * self.rank];
+        for k in 0..self.rank {
+            let (above, row) = values.split_at_mut(k * self.rank);
+            let lower = &self.lower[pair(k, 0)..];
+            row[k] = lower[k];
+            for (l, other) in above.chunks_exact(self.rank).enumerate() {
+                let gain = lower[l] * lower[k];
+                row[..=l].iter_mut().zip(other).for_each(|(value, other)| *value -= gain * other);
+            }
+        }
+        let half = Array2::from_shape_vec((self.rank, self.rank), values).expect("a square");
+        row_gram(&half.t())
     }
 
     fn solve(&self, b: &mut [f64]) {

@@ -97,7 +97,8 @@ impl CpSettings {
         start: Factors,
     ) -> Result<(Cp, Fit)> {
         let mut stopping = Stopping::begin(job, "ALS", self.max_iter, self.tol)?;
-        let mut als = Als::new(problem, vec![Descent::new(start)]);
+        let begin = if self.start.is_some() { Descent::from_afar } else { Descent::from_nearby };
+        let mut als = Als::new(problem, vec![begin(start)]);
         // Even an interrupted job needs one sweep, to have a model of the data and its error.
         while stopping.fit.iterations == 0 || stopping.goes_on() {
             als.sweep(job)?;

@@ -155,7 +155,7 @@ impl Search {
         let has_converged =
             |descent: &Descent| descent.has_converged(TOL, problem.squares, job.epsilon());
         let by_residual = |a: &Descent, b: &Descent| a.residual.total_cmp(&b.residual);
-        let mut als = Als::new(problem, starts.into_iter().map(Descent::new).collect());
+        let mut als = Als::new(problem, starts.into_iter().map(Descent::from_afar).collect());
         let (mut finished, mut cut_at) = (Vec::<Descent>::new(), FIRST_CUT);
         for sweep in 1..=MOST_SWEEPS {
             als.sweep(job)?;
