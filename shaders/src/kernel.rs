@@ -21,6 +21,8 @@ pub enum Kernel {
     Sweep(Shape),
     /// A whole comparison, with its update.
     Compare(Shape),
+    /// A contraction that keeps a component axis.
+    Contract,
     /// A map of a companion, entry by entry.
     Map,
     /// Coordinate descent at any rank.
@@ -43,7 +45,7 @@ macro_rules! templates {
 
 static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let kernels = templates!("": "product" "residual" "gram" "sweep" "compare" "map" "coordinate"
-        "reduce" "transfer" "scan" "ceiling");
+        "contract" "reduce" "transfer" "scan" "ceiling");
     let includes = templates!("include/": "blocks" "elements" "fused" "launch" "losses" "maps"
         "multiply" "outer" "panels" "stored" "tile" "wide");
     let mut templates = Environment::new();
@@ -66,8 +68,15 @@ impl Kernel {
         let products =
             Shape::PRODUCT.into_iter().flat_map(|s| [Self::Product(s), Self::Residual(s)]);
         let fused = Shape::FUSED.into_iter().flat_map(|s| [Self::Sweep(s), Self::Compare(s)]);
-        let plain =
-            [Self::Map, Self::Coordinate, Self::Reduce, Self::Transfer, Self::Scan, Self::Ceiling];
+        let plain = [
+            Self::Contract,
+            Self::Map,
+            Self::Coordinate,
+            Self::Reduce,
+            Self::Transfer,
+            Self::Scan,
+            Self::Ceiling,
+        ];
         products.chain(Shape::GRAM.map(Self::Gram)).chain(fused).chain(plain)
     }
 
@@ -79,6 +88,7 @@ impl Kernel {
             Self::Gram(_) => "gram",
             Self::Sweep(_) => "sweep",
             Self::Compare(_) => "compare",
+            Self::Contract => "contract",
             Self::Map => "map",
             Self::Coordinate => "coordinate",
             Self::Reduce => "reduce",

@@ -115,6 +115,16 @@ impl<F: Fn(&str) -> GpuBackend + Send + Sync> Backend for Retrying<F> {
         self.attempt(|on| on.product(x, mode, by))
     }
 
+    fn contract(
+        &self,
+        x: &Tensor<'_>,
+        mode: usize,
+        components: usize,
+        by: ArrayView2<'_, f64>,
+    ) -> Result<Tensor<'static>> {
+        self.attempt(|on| on.contract(x, mode, components, by))
+    }
+
     fn gram(&self, x: &Tensor<'_>, mode: usize, y: Option<&Tensor<'_>>) -> Result<Array2<f64>> {
         self.attempt(|on| on.gram(x, mode, y))
     }

@@ -52,18 +52,7 @@ pub trait Backend: Send + Sync {
         mode: usize,
         components: usize,
         matrix: ArrayView2<'_, f64>,
-    ) -> Result<Tensor<'static>> {
-        let (layout, view) = (x.layout().with_len(mode, 1)?, x.view(mode));
-        let (run, mut values) = (layout.strides()[components], vec![0.0; x.len()]);
-        x.read(0, &mut values)?;
-        let sums = (0..view.fibres()).map(|fibre| {
-            let weights = matrix.row(fibre / run % matrix.nrows());
-            let terms = weights.iter().enumerate();
-            terms.map(|(row, weight)| weight * values[view.position(row, fibre)]).sum::<f64>()
-                as f32
-        });
-        Ok(Tensor::new(Vec::from_iter(sums), layout))
-    }
+    ) -> Result<Tensor<'static>>;
 
     /// `Σ x yᵀ`, where `y` is the fibre of a companion or, with none, `x` itself.
     fn gram(&self, x: &Tensor<'_>, mode: usize, y: Option<&Tensor<'_>>) -> Result<Array2<f64>>;

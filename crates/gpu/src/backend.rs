@@ -10,7 +10,7 @@ use tenfold_core::{
 
 use crate::device::lock;
 use crate::job::Job;
-use crate::passes::{compare, linear, scan, sweep};
+use crate::passes::{compare, contract, linear, scan, sweep};
 use crate::pool::SPARE;
 use crate::{Gpu, measure, resident};
 
@@ -76,6 +76,16 @@ impl Backend for GpuBackend {
         matrix: ArrayView2<'_, f64>,
     ) -> Result<Tensor<'static>> {
         self.guarded(|job| linear::product(job, x, mode, matrix))
+    }
+
+    fn contract(
+        &self,
+        x: &Tensor<'_>,
+        mode: usize,
+        components: usize,
+        matrix: ArrayView2<'_, f64>,
+    ) -> Result<Tensor<'static>> {
+        self.guarded(|job| contract::run(job, x, mode, components, matrix))
     }
 
     fn gram(&self, x: &Tensor<'_>, mode: usize, y: Option<&Tensor<'_>>) -> Result<Array2<f64>> {

@@ -68,17 +68,25 @@ impl<'a> Input<'a> {
         let mut bound = self.route.open(pass, true, from_host)?;
         let (count, (by, period)) = (self.terms.entries.len(), self.terms_by);
         let origin = if by == TermsBy::Batch { pass.tile.batch } else { pass.tile.index };
-        let short = period.min(LONG_PERIOD);
         bound.format.terms = by;
         bound.operand = Operand {
             uniform_terms: self.terms.entries[0],
             terms: self.terms_start,
-            count: count as u32,
-            first: (origin / period % count) as u32,
-            phase: short.saturating_sub(period - origin % period) as u32,
-            period: short as u32,
-            ..bound.operand
+            ..cycling(bound.operand, origin, period, count)
         };
         Ok(bound)
+    }
+}
+
+/// `operand`, whose coordinates count from `origin` and take `count` entries in turn, `period`
+/// coordinates to each.
+pub(crate) fn cycling(operand: Operand, origin: usize, period: usize, count: usize) -> Operand {
+    let short = period.min(LONG_PERIOD);
+    Operand {
+        count: count as u32,
+        first: (origin / period % count) as u32,
+        phase: short.saturating_sub(period - origin % period) as u32,
+        period: short as u32,
+        ..operand
     }
 }

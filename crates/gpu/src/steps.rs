@@ -26,7 +26,7 @@ const LEAST_FIBRES: usize = 256;
 /// What reading a value costs, in multiply-adds, when work is estimated.
 const READ_WORK: usize = 16;
 
-fn work(rows: usize, rank: usize) -> usize {
+pub(crate) fn work(rows: usize, rank: usize) -> usize {
     4 * blocks(rows) * (4 * blocks(rank) + READ_WORK)
 }
 

@@ -109,6 +109,10 @@ fn fibre_starts(operand: Operand, fibres: Fibres) -> vec4u {
     return operand.base + fibres.batch * operand.batch_step + fibres.index;
 }
 
+fn entry_of(operand: Operand, coordinate: vec4u) -> vec4u {
+    return (operand.first + (coordinate + operand.phase) / operand.period) % operand.count;
+}
+
 // Stored numbers to values. The offset goes first and in two parts, so that centring loses nothing.
 fn decode(stored: Block, operand: Operand, kind: u32, rows: vec4u, fibres: Fibres) -> Block {
     if kind == UNIFORM {
@@ -118,7 +122,7 @@ fn decode(stored: Block, operand: Operand, kind: u32, rows: vec4u, fibres: Fibre
     var entry = rows;
     if kind != BY_ROW {
         let coordinate = select(fibres.index, fibres.batch, kind == BY_BATCH);
-        entry = (operand.first + (coordinate + operand.phase) / operand.period) % operand.count;
+        entry = entry_of(operand, coordinate);
     }
     let terms = {{ columns("small[operand.terms + entry[#]]") }};
     if kind == BY_ROW {
