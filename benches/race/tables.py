@@ -36,7 +36,7 @@ def _summary(races: Sequence[dict[str, Any]]) -> str:
         return [race["workload"], race["detail"], *times, *pairs]
 
     titles = "workload,input,Tenfold,fastest peer,its time,ratio,target,misfit,peak MB"
-    return _table(titles.split(","), map(row, races))
+    return table(titles.split(","), map(row, races))
 
 
 def _everyone(races: Sequence[dict[str, Any]]) -> str:
@@ -45,7 +45,7 @@ def _everyone(races: Sequence[dict[str, Any]]) -> str:
         for race in races
         for score in (race["ours"], *race["peers"])
     )
-    return _table(["workload", "contender", "time", "misfit", "peak MB"], rows)
+    return table(["workload", "contender", "time", "misfit", "peak MB"], rows)
 
 
 def _figures(score: dict[str, Any] | None) -> list[str]:
@@ -57,5 +57,5 @@ def _figures(score: dict[str, Any] | None) -> list[str]:
     return [time, misfit, "-" if peak is None else f"{peak / 1e6:.0f}"]
 
 
-def _table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [titles, ["---"] * len(titles), *rows])
