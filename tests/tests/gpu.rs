@@ -220,7 +220,8 @@ fn a_mode_of_a_million_is_right() {
     assert!(relative_distance(&product(&backend(&GPU, None)), &expected) < 1e-6);
 }
 
-/// One pass of each kind, at a rank that is fused and at one that is not.
+/// One pass of each kind, at a rank that is fused and at one that is not. Returns how many of them
+/// have totals.
 fn iterate(backend: &GpuBackend, x: &Tensor<'_>, weights: &mut [Tensor<'static>]) -> u64 {
     for weights in weights.iter_mut() {
         let rank = weights.shape()[1];
@@ -238,7 +239,7 @@ fn iterate(backend: &GpuBackend, x: &Tensor<'_>, weights: &mut [Tensor<'static>]
             .compare(x, 1, by.t(), weights, Comparison { loss, update, ..Comparison::default() })
             .unwrap();
     }
-    5 * weights.len() as u64
+    4 * weights.len() as u64
 }
 
 #[test]
@@ -260,6 +261,32 @@ fn iterations_stay_on_the_device() {
     // Only the small operands, padded to blocks: five matrices and one Gram matrix at each rank.
     let small = 4 * (5 * 24 * (8 + 72) + 8 * 8 + 72 * 72) + 2048;
     assert!(after.bytes_uploaded - before.bytes_uploaded <= small);
+}
+
+#[test]
+fn a_chain_of_products_waits_once() {
+    let (backend, stats) = counted(&open(), None);
+    let (host, by) = (singles(&[22, 22, 22], 0), matrix(22, 22));
+    let chain = |on: &dyn Backend, x: Tensor<'static>| {
+        let product = (0..6).fold(x, |x, turn| on.product(&x, turn % 3, by.view()).unwrap());
+        on.gram(&on.contract(&product, 0, 1, by.view()).unwrap(), 1, None).unwrap()
+    };
+    let x = backend.load(&host.scaled(1e-6)).unwrap();
+    let before = stats().host_waits;
+    let found = chain(&backend, x);
+    assert_eq!(stats().host_waits - before, 1);
+    let expected = chain(&Reference::new(Arc::default()), host.scaled(1e-6));
+    assert!(relative_distance(&found, &expected) < 1e-5);
+}
+
+#[test]
+fn a_fault_behind_a_queued_product_is_met_by_its_reader() {
+    let gpu = open();
+    let backend = backend(&gpu, None);
+    let queued = backend.product(&singles(&[400, 22, 63], 0), 1, matrix(2, 22).view()).unwrap();
+    gpu.device().destroy();
+    assert!(matches!(backend.gram(&queued, 1, None), Err(Error::Device(_))));
+    assert!(matches!(queued.to_array::<f32>(), Err(Error::Device(_))));
 }
 
 #[test]

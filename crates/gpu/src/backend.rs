@@ -31,6 +31,12 @@ impl GpuBackend {
         self.0.budget.limit()
     }
 
+    /// Waits for the passes that have returned with their work still queued: those whose only
+    /// result stays on the device.
+    pub fn settle(&self) -> Result<()> {
+        self.guarded(|job| job.settle())
+    }
+
     /// Runs `passes`, and also returns the time that the device spent in this backend's kernels.
     /// There is none if the device has no timestamp queries, or after 2048 dispatches.
     pub fn timed<T>(&self, passes: impl FnOnce() -> Result<T>) -> Result<(T, Option<Duration>)> {
@@ -44,6 +50,8 @@ impl GpuBackend {
 
 impl Drop for GpuBackend {
     fn drop(&mut self) {
+        // A job leaves no work behind, unless cancelled. A fault shows when a result is next used.
+        self.settle().ok();
         lock(&self.0.gpu.0.pool).trim(SPARE);
     }
 }

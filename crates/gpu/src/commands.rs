@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use bytemuck::Pod;
 use tenfold_core::{Counter, Result};
@@ -18,11 +17,8 @@ use crate::pool::{Buffer, Role};
 /// The most dispatches in one submission.
 const DISPATCHES: usize = 32;
 
-/// The most submissions that may be unfinished, which bounds the work left behind by cancelling.
+/// The most unfinished submissions of a job, which bounds the work left behind by cancelling.
 const IN_FLIGHT: usize = 16;
-
-/// How long a wait goes without reporting progress, and so without noticing a cancellation.
-const PATIENCE: Duration = Duration::from_millis(50);
 
 /// The buffers of one dispatch. Those left out are not touched.
 #[derive(Clone, Copy, Default)]
@@ -32,14 +28,6 @@ pub(crate) struct Bindings<'a> {
     pub(crate) small: Option<&'a wgpu::Buffer>,
     pub(crate) out: Option<&'a wgpu::Buffer>,
     pub(crate) partials: Option<&'a wgpu::Buffer>,
-}
-
-/// What the device has finished.
-#[derive(Default)]
-struct Finished {
-    submissions: AtomicUsize,
-    /// Values that the monitor has not heard of.
-    values: AtomicUsize,
 }
 
 /// A stream of work for the device.
@@ -52,8 +40,8 @@ pub(crate) struct Commands<'j> {
     /// The values and multiply-adds recorded since the last submission.
     values: usize,
     work: usize,
-    submissions: usize,
-    finished: Arc<Finished>,
+    /// The values that the device has finished, and that the monitor has not heard of.
+    finished: Arc<AtomicUsize>,
 }
 
 impl<'j> Commands<'j> {
@@ -68,7 +56,6 @@ impl<'j> Commands<'j> {
             params_pitch,
             values: 0,
             work: 0,
-            submissions: 0,
             finished: Arc::default(),
         })
     }
@@ -208,8 +195,8 @@ impl<'j> Commands<'j> {
 
     pub(crate) fn submit(&mut self) -> Result<()> {
         let Some(encoder) = self.encoder.take() else { return Ok(()) };
-        let (submitted, finished) = (self.submissions, self.finished.clone());
-        self.wait_until(false, || submitted - finished.submissions.load(Relaxed) < IN_FLIGHT)?;
+        let (in_flight, finished) = (self.job.in_flight.clone(), self.finished.clone());
+        self.job.wait_until(false, &finished, || in_flight.load(Relaxed) < IN_FLIGHT)?;
 
         let queue = &self.job.gpu.0.queue;
         if !self.params.is_empty() {
@@ -217,19 +204,20 @@ impl<'j> Commands<'j> {
             self.params.clear();
         }
         queue.submit([encoder.finish()]);
+        in_flight.fetch_add(1, Relaxed);
         let values = std::mem::take(&mut self.values);
         queue.on_submitted_work_done(move || {
-            finished.values.fetch_add(values, Relaxed);
-            finished.submissions.fetch_add(1, Relaxed);
+            finished.fetch_add(values, Relaxed);
+            in_flight.fetch_sub(1, Relaxed);
         });
-        (self.submissions, self.work) = (submitted + 1, 0);
+        self.work = 0;
         Ok(())
     }
 
     /// Submits, and waits for all of it.
     pub(crate) fn finish(&mut self) -> Result<()> {
         self.submit()?;
-        self.wait_until(true, || self.finished.submissions.load(Relaxed) == self.submissions)
+        self.job.wait_until(true, &self.finished, || self.job.in_flight.load(Relaxed) == 0)
     }
 
     fn map<'b>(
@@ -244,45 +232,8 @@ impl<'j> Commands<'j> {
         let callback = outcome.clone();
         buffer.mapped.store(true, Relaxed);
         range.map_async(mode, move |result| drop(callback.set(result)));
-        self.wait_until(last, || outcome.get().is_some())?;
+        self.job.wait_until(last, &self.finished, || outcome.get().is_some())?;
         outcome.wait().clone().map(|()| range).map_err(|cause| self.job.gpu.failure(cause))
-    }
-
-    /// Waits for `done`, with progress reports. Unless it is the `last` wait, later work is queued,
-    /// and waiting for the queue to empty would leave the device idle.
-    fn wait_until(&self, last: bool, done: impl Fn() -> bool) -> Result<()> {
-        let Job { gpu, monitor, .. } = &**self.job;
-        for round in 0usize.. {
-            if last {
-                self.poll(Some(PATIENCE))?;
-            } else if !done() {
-                self.poll(None)?;
-            }
-            let done = done();
-            monitor.count(Counter::HostWaits, usize::from(round == 0 && (last || !done)));
-            gpu.check_alive()?;
-            monitor.advance(self.finished.values.swap(0, Relaxed))?;
-            if done {
-                break;
-            }
-            std::thread::sleep(Duration::from_micros(50));
-        }
-        Ok(())
-    }
-
-    /// Runs the callbacks of finished work, after waiting up to `timeout` for all of it.
-    fn poll(&self, timeout: Option<Duration>) -> Result<()> {
-        use wgpu::wgt::PollType;
-        let gpu = &self.job.gpu;
-        // wgpu's own `poll` panics when it meets a device error.
-        let core =
-            gpu.device().as_core().ok_or_else(|| gpu.failure("it is not a native device"))?;
-        let wait =
-            timeout.map_or(PollType::Poll, |_| PollType::Wait { submission_index: None, timeout });
-        match core.poll(wait) {
-            Err(fault) if fault.to_poll_error().is_none() => Err(gpu.failure(fault)),
-            _ => Ok(()),
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the passes of one job share.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use tenfold_core::{Budget, Monitor};
@@ -22,6 +22,8 @@ pub(crate) struct Job {
     pub(crate) host_budget: Budget,
     /// Whether a tensor has not fitted, and so would take more memory under a higher limit.
     pub(crate) crowded: AtomicBool,
+    /// The submissions that the device is not known to have finished.
+    pub(crate) in_flight: Arc<AtomicUsize>,
     pub(crate) monitor: Arc<Monitor>,
     pub(crate) stopwatch: Mutex<Option<Stopwatch>>,
 }
@@ -32,8 +34,15 @@ impl Job {
             AdapterKind::Discrete => Budget::new(budget.limit().min(MOST_SPILLED)),
             _ => budget.clone(),
         };
-        let (gpu, stopwatch) = (gpu.clone(), Mutex::default());
-        Arc::new(Self { gpu, budget, host_budget, crowded: false.into(), monitor, stopwatch })
+        Arc::new(Self {
+            gpu: gpu.clone(),
+            budget,
+            host_budget,
+            crowded: false.into(),
+            in_flight: Arc::default(),
+            monitor,
+            stopwatch: Mutex::default(),
+        })
     }
 
     /// The bytes that a pass can count on.

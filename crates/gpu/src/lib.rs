@@ -21,6 +21,7 @@ mod resident;
 mod route;
 mod small;
 mod steps;
+mod wait;
 
 pub use adapter::{AdapterInfo, AdapterKind, adapters};
 pub use backend::GpuBackend;

@@ -161,14 +161,13 @@ impl<'j> Pass<'j> {
         })
     }
 
-    /// Waits for the device, and returns the totals.
+    /// Submits the rest, and returns the totals. With none, the host does not wait: the queue keeps
+    /// later passes in order, and whoever next reads from the device meets any fault.
     pub(crate) fn finish(mut self) -> Result<Vec<f64>> {
         let mut pairs = vec![[0f32; 2]; self.totals_len];
-        if pairs.is_empty() {
-            self.commands.finish()?;
-        } else {
+        self.commands.submit()?;
+        if !pairs.is_empty() {
             // Once submitted, the other buffers can make way for the download.
-            self.commands.submit()?;
             let totals = self.buffers.swap_remove(Self::TOTALS.0);
             self.buffers.clear();
             self.commands.download((&totals, 0), bytemuck::cast_slice_mut(&mut pairs))?;

@@ -56,13 +56,15 @@ impl Pool {
         Some(raw)
     }
 
-    /// Frees the oldest spare buffers, until they take at most `bytes`.
-    pub(crate) fn trim(&mut self, bytes: usize) {
+    /// Frees the oldest spare buffers, until they take at most `bytes`, and says if it freed any.
+    pub(crate) fn trim(&mut self, bytes: usize) -> bool {
+        let frees = self.spare_bytes > bytes;
         while self.spare_bytes > bytes
             && let Some(raw) = self.spare.pop_front()
         {
             self.spare_bytes -= raw.size() as usize;
         }
+        frees
     }
 }
 
@@ -82,20 +84,23 @@ impl Buffer {
         let gpu = &job.gpu;
         let size = buffer_size(bytes, gpu.binding());
         let lease = job.budget.lease(size);
-        let mut pool = lock(&gpu.0.pool);
-        let raw = match pool.reuse(role, size) {
+        let fresh = |spare: usize| {
+            // Queued work keeps a freed buffer's memory.
+            if lock(&gpu.0.pool).trim(spare) {
+                job.settle()?;
+            }
+            create(gpu, &lock(&gpu.0.pool), role, size)
+        };
+        let reused = lock(&gpu.0.pool).reuse(role, size);
+        let raw = match reused {
             Some(raw) => raw,
             None => {
-                pool.trim(job.budget.free().saturating_add(SPARE));
                 job.monitor.count(Counter::DeviceObjects, 1);
                 // Only memory in use is a reason to fail.
-                create(gpu, &pool, role, size).or_else(|_| {
-                    pool.trim(0);
-                    create(gpu, &pool, role, size)
-                })?
+                fresh(job.budget.free().saturating_add(SPARE)).or_else(|_| fresh(0))?
             }
         };
-        pool.lent_bytes += size;
+        lock(&gpu.0.pool).lent_bytes += size;
         let (gpu, job) = (gpu.clone(), Arc::downgrade(job));
         Ok(Self { raw, gpu, job, lease: Some(lease), mapped: false.into() })
     }

@@ -87,7 +87,9 @@ impl Timing {
 impl Case<'_> {
     /// Runs the workload once, for numbers that every device should agree on.
     pub fn run(&mut self) -> Result<Tensor<'static>> {
-        (self.step)(&self.stand.job())
+        let result = (self.step)(&self.stand.job())?;
+        self.stand.gpu.iter().try_for_each(|(_, backend)| backend.settle())?;
+        Ok(result)
     }
 
     /// Times one run. The kernels' time comes from a second, since timestamps have their own cost.
