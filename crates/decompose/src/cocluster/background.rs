@@ -61,8 +61,9 @@ impl Patch {
 }
 
 impl<'a> Background<'a> {
-    /// The background of `x`, unless its values are all the same.
-    pub(super) fn of(job: &Job<'_>, x: &Tensor<'a>) -> Result<Option<Self>> {
+    /// The background of `x`, unless its values are all the same. If `even`, all cells have one
+    /// offset and one scale.
+    pub(super) fn of(job: &Job<'_>, x: &Tensor<'a>, even: bool) -> Result<Option<Self>> {
         let whole = Block::whole(x.shape());
         let sample = whole.thinned(SAMPLE);
         let values = observed(sample.read(x)?);
@@ -88,12 +89,13 @@ impl<'a> Background<'a> {
         }
         this.offsets[0].fill(centre);
 
+        let none = Cover::empty(x.shape());
         let mut modes = Vec::from_iter(0..x.ndim());
         modes.sort_by_key(|&mode| x.shape()[mode]);
         let with = |cells| modes.iter().copied().filter(move |&m| x.len() / x.shape()[m] >= cells);
         // Large offsets along one mode hide small ones along another until they are removed.
-        for mode in with(FOR_OFFSET).chain(with(FOR_OFFSET)) {
-            if this.uneven.contains(&mode) || this.differs(mode, |bulk| bulk.centre)? {
+        for mode in with(FOR_OFFSET).chain(with(FOR_OFFSET)).filter(|_| !even) {
+            if this.uneven.contains(&mode) || this.differs(mode, &none, |bulk| bulk.centre)? {
                 let bulks = this.each_slice(job, mode, |values| Bulk::of(&values))?;
                 this.offsets[mode].iter_mut().zip(bulks).for_each(|(o, bulk)| *o += bulk.centre);
                 this.uneven.extend((!this.uneven.contains(&mode)).then_some(mode));
@@ -105,8 +107,8 @@ impl<'a> Background<'a> {
         };
         this.scales[0].fill(spread);
         let mut varied = this.uneven.contains(&modes[0]);
-        for mode in with(FOR_SCALE) {
-            if this.differs(mode, |bulk| bulk.spread)? {
+        for mode in with(FOR_SCALE).filter(|_| !even) {
+            if this.differs(mode, &none, |bulk| bulk.spread)? {
                 let spreads = this.each_slice(job, mode, |values| Bulk::of(&values).spread)?;
                 let scales = this.scales[mode].iter_mut().zip(spreads);
                 scales.filter(|(_, spread)| *spread > 0.0).for_each(|(s, spread)| *s *= spread);
@@ -125,12 +127,28 @@ impl<'a> Background<'a> {
         Ok(Some(this))
     }
 
+    /// Whether the slices along some mode differ in offset or scale, apart from `cover`.
+    pub(super) fn misfits(&self, cover: &Cover) -> Result<bool> {
+        for (mode, len) in self.x.shape().iter().enumerate() {
+            let cells = self.x.len() / len;
+            if cells >= FOR_OFFSET && self.differs(mode, cover, |bulk| bulk.centre)?
+                || cells >= FOR_SCALE && self.differs(mode, cover, |bulk| bulk.spread)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Whether most slices along `mode` differ in `figure` by more than chance would make them.
     /// Chance is measured by how far the two halves of a slice differ.
-    fn differs(&self, mode: usize, figure: impl Fn(Bulk) -> f64) -> Result<bool> {
+    fn differs(&self, mode: usize, cover: &Cover, figure: impl Fn(Bulk) -> f64) -> Result<bool> {
         let sample = Block::whole(self.x.shape()).sample(mode, 128, SLICE_SAMPLE / 2);
         let (mut sums, mut differences) = (vec![], vec![]);
-        for slice in sample.slices(mode, &self.standardised(&sample)?) {
+        let cells = self.standardised(&sample)?.into_iter().zip(cover.of(&sample));
+        let values =
+            Vec::from_iter(cells.map(|(value, bits)| if bits == 0 { value } else { f64::NAN }));
+        for slice in sample.slices(mode, &values) {
             let half = |first| Vec::from_iter(slice.iter().copied().skip(first).step_by(2));
             let [even, odd] = [0, 1].map(|first| figure(Bulk::of(&half(first))));
             sums.push(even + odd);

@@ -108,6 +108,16 @@ impl Block {
         Ok(values)
     }
 
+    /// This block without the indices of `other`, along each mode where at least half remain.
+    pub(super) fn less(&self, other: &Self) -> Self {
+        let less = |(own, other): (&Vec<usize>, &Vec<usize>)| {
+            let stays =
+                |index: &usize| 2 * other.len() > own.len() || other.binary_search(index).is_err();
+            own.iter().copied().filter(stays).collect()
+        };
+        Self(self.0.iter().zip(&other.0).map(less).collect())
+    }
+
     /// The indices that both blocks have along `mode`.
     pub(super) fn shared(&self, other: &Self, mode: usize) -> usize {
         self.0[mode].iter().filter(|index| other.0[mode].binary_search(index).is_ok()).count()

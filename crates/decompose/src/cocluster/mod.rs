@@ -18,12 +18,12 @@ mod split;
 use serde::{Deserialize, Serialize};
 use tenfold_core::{Result, Tensor, ensure, shape_text};
 
-use self::background::Background;
 use self::cells::Cover;
 pub use self::features::{FeatureSelection, FeatureSettings};
 pub use self::model::{Cocluster, CoclusterKind, Coclustering};
 use self::pattern::Form;
 use self::refine::Candidate;
+use self::search::{Findings, search};
 use crate::input::{Input, Missing};
 use crate::{Entry, Fit, Job, Method};
 
@@ -78,16 +78,9 @@ impl Method for CoclusterSettings {
         let squeezed = input.tensor.reshaped(input.tensor.layout().of_axes(&modes))?;
         let missing = input.summary.missing;
 
-        job.monitor.begin_phase("measuring the background", None)?;
-        let Some(background) = Background::of(job, &squeezed)? else {
-            return Ok((
-                Coclustering::default(),
-                Fit { converged: true, missing, ..Fit::default() },
-            ));
-        };
-        let (found, fit) = search::search(job, &background, self)?;
+        let Findings { found, uneven, fit } = search(job, &squeezed, self)?;
         let describe = |found: Candidate| {
-            let (kind, constant) = kind_of(&found, &background);
+            let (kind, constant) = kind_of(&found, &uneven);
             let mut indices = vec![vec![0]; x.ndim()];
             modes.iter().zip(&found.block.0).for_each(|(&mode, own)| indices[mode].clone_from(own));
             let labels = |mode| model::labels(x.metadata().map(|m| &**m), mode, &indices[mode]);
@@ -113,10 +106,10 @@ impl Method for CoclusterSettings {
 
 /// The kind of a cocluster's values, and the modes along which they are constant. Offsets of the
 /// background that the pattern adds to are part of them.
-fn kind_of(found: &Candidate, background: &Background<'_>) -> (CoclusterKind, Vec<usize>) {
-    let (form, ndim) = (found.hypothesis.form, background.x.ndim());
+fn kind_of(found: &Candidate, uneven: &[usize]) -> (CoclusterKind, Vec<usize>) {
+    let (form, ndim) = (found.hypothesis.form, found.block.0.len());
     let changes = |&mode: &usize| match form {
-        _ if found.hypothesis.adds && background.uneven.contains(&mode) => true,
+        _ if found.hypothesis.adds && uneven.contains(&mode) => true,
         Form::Constant => false,
         Form::Only(only) => mode == only,
         Form::Without(without) => mode != without,

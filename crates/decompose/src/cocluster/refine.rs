@@ -50,8 +50,8 @@ pub(super) struct Refiner<'r> {
     pub(super) background: &'r Background<'r>,
     pub(super) hypotheses: &'r [Hypothesis],
     pub(super) cover: Cover,
-    /// Indices that may not be chosen.
-    pub(super) barred: Option<&'r Block>,
+    /// The indices that may be chosen, unless all may.
+    pub(super) within: Option<&'r Block>,
 }
 
 impl Refiner<'_> {
@@ -195,20 +195,16 @@ impl Refiner<'_> {
 
         let slice = (block.len() / members.len()).min(SLICE);
         let fitted = fit(slice)?;
-        let mut indices = Vec::from_iter(0..len);
+        let mut indices = self.within.map_or_else(|| (0..len).collect(), |all| all.0[mode].clone());
         // Along a long mode, a glance at a few cells of each slice rules most indices out.
         let glance = (GLANCE / fitted.0.mean_evidence(&fitted.1).max(0.0)).max(12.0) as usize;
         let shortlist = (3 * members.len()).max(256);
-        if glance <= slice / 2 && 2 * shortlist < len {
+        if glance <= slice / 2 && 2 * shortlist < indices.len() {
             let mut rough = score(&fit(glance)?, &indices)?;
             members.iter().for_each(|&index| rough[index] = f64::INFINITY);
             indices = greatest(&rough, shortlist);
         }
-        let mut evidence = score(&fitted, &indices)?;
-        for &index in self.barred.iter().flat_map(|barred| &barred.0[mode]) {
-            evidence[index] = f64::NEG_INFINITY;
-        }
-        Ok(evidence)
+        score(&fitted, &indices)
     }
 }
 

@@ -1,77 +1,126 @@
 //! The search: in each round, seeds from what the coclusters so far leave, refined one by one.
 
-use tenfold_core::Result;
+use tenfold_core::{Result, Tensor};
 
-use super::CoclusterSettings;
 use super::background::Background;
 use super::cells::{Block, Cover};
 use super::pattern::{Form, Hypothesis};
-use super::refine::{Candidate, LEAST_SIDE, Refiner};
+use super::refine::{Candidate, Refiner};
 use super::seeds::{calmest, seeds};
 use super::split::parts_of;
+use super::{CoclusterSettings, Detector};
 use crate::{Fit, Job};
 
-/// The coclusters, best first.
+/// A round ends once this many seeds in a row have led nowhere.
+const PATIENCE: usize = 5;
+
+/// The most coclusters that are asked to account for an uneven background.
+const ON_TRIAL: usize = 8;
+
+/// The coclusters, best first, and the background that they stand out from.
+pub(super) struct Findings {
+    pub(super) found: Vec<Candidate>,
+    /// The modes along which the background's offset varies.
+    pub(super) uneven: Vec<usize>,
+    pub(super) fit: Fit,
+}
+
 pub(super) fn search(
     job: &Job<'_>,
-    background: &Background<'_>,
+    x: &Tensor<'_>,
     settings: &CoclusterSettings,
-) -> Result<(Vec<Candidate>, Fit)> {
-    let hypotheses = Hypothesis::all(background);
-    let mut search = Search {
-        job,
-        background,
-        hypotheses,
-        most: settings.max_coclusters,
-        found: vec![],
-        calm: 0,
+) -> Result<Findings> {
+    job.monitor.begin_phase("measuring the background", None)?;
+    let Some(even) = Background::of(job, x, true)? else {
+        let fit = Fit { converged: true, ..Fit::default() };
+        return Ok(Findings { found: vec![], uneven: vec![], fit });
     };
-    let mut fit = Fit::default();
-    job.monitor.begin_phase("searching", None)?;
-    let stops = |search: &Search<'_>| {
-        search.found.len() >= settings.max_coclusters || job.monitor.is_finishing()
-    };
-    for &mode in &background.uneven {
-        if !stops(&search) {
-            search.try_calmest(mode)?;
+    let mut search = Search::new(job, &even, settings.detector);
+    if even.misfits(&search.cover())? {
+        // Large blocks make their slices look uneven too, and fitted offsets would swallow them.
+        search.run(ON_TRIAL, true)?;
+        if search.found.is_empty() || search.has_stripe() || even.misfits(&search.cover())? {
+            job.monitor.begin_phase("measuring the background", None)?;
+            let uneven = Background::of(job, x, false)?.expect("the values differ");
+            return Search::new(job, &uneven, settings.detector).finish(settings.max_coclusters);
         }
     }
-    while !fit.converged && !stops(&search) {
-        let cover = search.cover();
-        let residual = job.load(&background.residual(&cover))?;
-        let proposed = seeds(job, &residual, settings.detector)?;
-        let known = search.found.len();
-        for seed in proposed {
-            if !stops(&search) {
-                search.try_seed(seed)?;
-            }
-        }
-        if search.found.len() > known {
-            search.reconcile(known)?;
-        }
-        fit.converged = search.found.len() <= known;
-        fit.iterations += 1;
-        job.monitor.end_iteration(None)?;
-    }
-    fit.converged = !job.monitor.is_finishing();
-    if search.found.len() >= settings.max_coclusters {
-        fit.notes.push("the search stopped at max_coclusters, so there may be more".into());
-    }
-    search.found.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
-    Ok((search.found, fit))
+    search.finish(settings.max_coclusters)
 }
 
 struct Search<'s> {
     job: &'s Job<'s>,
     background: &'s Background<'s>,
+    detector: Detector,
     hypotheses: Vec<Hypothesis>,
-    most: usize,
     found: Vec<Candidate>,
     /// How many of them, from the first, came from [`Search::try_calmest`]. They stay as they are.
     calm: usize,
+    rounds: usize,
 }
 
-impl Search<'_> {
+impl<'s> Search<'s> {
+    fn new(job: &'s Job<'s>, background: &'s Background<'s>, detector: Detector) -> Self {
+        let hypotheses = Hypothesis::all(background);
+        Self { job, background, detector, hypotheses, found: vec![], calm: 0, rounds: 0 }
+    }
+
+    fn finish(mut self, most: usize) -> Result<Findings> {
+        for &mode in &self.background.uneven {
+            self.try_calmest(mode)?;
+        }
+        self.run(most, false)?;
+        let converged = !self.job.monitor.is_finishing();
+        let mut fit = Fit { iterations: self.rounds, converged, ..Fit::default() };
+        if self.found.len() >= most {
+            fit.notes.push("the search stopped at max_coclusters, so there may be more".into());
+        }
+        self.found.sort_by(|a, b| b.evidence.total_cmp(&a.evidence));
+        self.found.truncate(most);
+        Ok(Findings { found: self.found, uneven: self.background.uneven.clone(), fit })
+    }
+
+    /// Takes rounds until one adds nothing, or there are `most` coclusters or, `on_trial`, a stripe.
+    fn run(&mut self, most: usize, on_trial: bool) -> Result<()> {
+        let job = self.job;
+        job.monitor.begin_phase("searching", None)?;
+        let is_void = |search: &Self| on_trial && search.has_stripe() || job.monitor.is_finishing();
+        while self.found.len() < most && !is_void(self) {
+            let (known, cover) = (self.found.len(), self.cover());
+            let mut failures = 0;
+            for seed in seeds(job, &job.load(&self.background.residual(&cover))?, self.detector)? {
+                if self.found.len() >= most || failures >= PATIENCE || is_void(self) {
+                    break;
+                }
+                let refiner = self.refiner();
+                if refiner.cover.share_of(&seed) < 0.5 {
+                    let found =
+                        refiner.refine(seed)?.map(|found| refiner.widen(found)).transpose()?;
+                    failures = if found.is_some() { 0 } else { failures + 1 };
+                    found.map_or(Ok(()), |found| self.accept(found))?;
+                }
+            }
+            if self.found.len() > known && !is_void(self) {
+                self.reconcile(known)?;
+            }
+            self.rounds += 1;
+            job.monitor.end_iteration(None)?;
+            if self.found.len() <= known {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether some cocluster takes up most of its slices, as uneven offsets or scales would.
+    fn has_stripe(&self) -> bool {
+        let x = &self.background.x;
+        let is_stripe = |block: &Block, mode: usize| {
+            4 * (block.len() / block.0[mode].len()) > 3 * (x.len() / x.shape()[mode])
+        };
+        self.found.iter().any(|found| (0..x.ndim()).any(|mode| is_stripe(&found.block, mode)))
+    }
+
     /// The cells of the coclusters so far.
     fn cover(&self) -> Cover {
         let blocks = self.found.iter().map(|found| &found.block);
@@ -80,7 +129,7 @@ impl Search<'_> {
 
     fn refiner(&self) -> Refiner<'_> {
         let Self { job, background, hypotheses, .. } = self;
-        Refiner { job, background, hypotheses, cover: self.cover(), barred: None }
+        Refiner { job, background, hypotheses, cover: self.cover(), within: None }
     }
 
     /// Where the background is itself additive, indices that keep much closer to it than the rest
@@ -96,22 +145,9 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn try_seed(&mut self, seed: Block) -> Result<()> {
-        let refiner = self.refiner();
-        if refiner.cover.share_of(&seed) >= 0.5
-            || seed.shape().iter().any(|&side| side < LEAST_SIDE)
-        {
-            return Ok(());
-        }
-        match refiner.refine(seed)? {
-            Some(candidate) => self.accept(refiner.widen(candidate)?),
-            None => Ok(()),
-        }
-    }
-
     /// Adds `candidate`, or the parts that it is made of.
     fn accept(&mut self, candidate: Candidate) -> Result<()> {
-        if self.found.len() >= self.most {
+        if self.found.len() >= Cover::MOST {
             return Ok(());
         }
         match parts_of(&self.refiner(), &candidate)? {
@@ -138,11 +174,16 @@ impl Search<'_> {
         }
         for number in (self.calm..self.found.len()).rev() {
             let own = self.found.remove(number);
+            let (refiner, cells) = (self.refiner(), own.block.len());
             let again = match self.found.iter().any(|other| meet(other, &own, 0.0)) {
-                true => self.refiner().refine(own.block)?,
+                true => refiner.refine(own.block)?,
                 false => Some(own),
             };
-            self.found.splice(number..number, again);
+            let grown = again.as_ref().filter(|again| 2 * again.block.len() > 3 * cells);
+            let has_room = self.found.len() + 3 <= Cover::MOST;
+            let parts = grown.filter(|_| has_room).map(|grown| parts_of(&refiner, grown));
+            let parts = parts.transpose()?.flatten();
+            self.found.splice(number..number, parts.unwrap_or_else(|| Vec::from_iter(again)));
         }
         Ok(())
     }

@@ -19,13 +19,18 @@ pub(super) fn parts_of(refiner: &Refiner<'_>, whole: &Candidate) -> Result<Optio
     let Some([one, other]) = ends(refiner, &whole.block)?.filter(|_| !is_plain) else {
         return Ok(None);
     };
+    let rooms = [whole.block.less(&other), whole.block.less(&one)];
     // With a linear form to hand, a part may grow along its neighbour.
     let simple = refiner.hypotheses.partition_point(|hypothesis| !hypothesis.is_linear());
     for hypotheses in [&refiner.hypotheses[..simple], refiner.hypotheses] {
-        let kept_from =
-            |barred| Refiner { hypotheses, barred, cover: refiner.cover.clone(), ..*refiner };
+        let confined = |within| Refiner {
+            hypotheses,
+            within: Some(within),
+            cover: refiner.cover.clone(),
+            ..*refiner
+        };
         let is_part = |part: &Candidate| 10 * part.block.len() < 9 * whole.block.len();
-        let (first, second) = (kept_from(Some(&other)), kept_from(Some(&one)));
+        let (first, second) = (confined(&rooms[0]), confined(&rooms[1]));
         let Some(a) = first.refine(one.clone())?.filter(is_part) else { continue };
         let Some(b) = second.without(&a.block).refine(other.clone())?.filter(is_part) else {
             continue;
@@ -36,7 +41,7 @@ pub(super) fn parts_of(refiner: &Refiner<'_>, whole: &Candidate) -> Result<Optio
         // much of the whole to the background.
         let is_sparse = 4 * (a.block.len() + b.block.len()) < 3 * whole.block.len();
         let needed = whole.evidence * if is_sparse { 0.95 } else { 1.0 };
-        let rest = kept_from(None).without(&a.block).without(&b.block);
+        let rest = confined(&whole.block).without(&a.block).without(&b.block);
         let mut parts = vec![a, b];
         if evidence <= needed && is_sparse {
             parts.extend(rest.refine(whole.block.clone())?.filter(is_part));
