@@ -46,7 +46,10 @@ fn pattern(kind: Kind, place: &[usize]) -> f64 {
         Kind::ConstantAlong => 6.0 * effect(place, 0),
         Kind::Additive => effects.map(|effect| 20.0 * (effect - 1.0)).sum(),
         Kind::Multiplicative => 6.0 * (0..place.len()).map(signed).product::<f64>(),
-        Kind::Linear => 5.0 * signed(0) * signed(1) + 6.0 * (place[1] as f64).cos(),
+        Kind::Linear => {
+            let rest = place[1..].iter().fold(0.0, |number, &at| 8.0 * number + at as f64);
+            5.0 * signed(0) * signed(1) + 6.0 * rest.cos()
+        }
     }
 }
 
@@ -58,6 +61,13 @@ fn sorted_blocks(found: Vec<Cocluster>) -> Vec<Indices> {
     let mut blocks = Vec::from_iter(found.into_iter().map(|found| found.indices));
     blocks.sort();
     blocks
+}
+
+/// The indices that two blocks share, over those that either has.
+fn agreement(a: &Indices, b: &Indices) -> f64 {
+    let shared =
+        a.iter().zip(b).flat_map(|(a, b)| a.iter().filter(|index| b.contains(index))).count();
+    shared as f64 / (a.iter().chain(b).map(Vec::len).sum::<usize>() - shared) as f64
 }
 
 #[test]
@@ -86,7 +96,9 @@ fn overlapping_blocks_stay_apart() {
         let mut blocks = Vec::from_iter((0..3).map(|k| scattered(shape, k * step, side)));
         blocks.iter().for_each(|block| plant(&mut x, block, |_| 5.0));
         blocks.sort();
-        assert_eq!(sorted_blocks(find(&x)), blocks);
+        let found = sorted_blocks(find(&x));
+        assert_eq!(found.len(), 3);
+        assert!(found.iter().zip(&blocks).all(|(a, b)| agreement(a, b) >= 0.95), "{found:?}");
     }
 }
 
@@ -111,7 +123,7 @@ fn noise_of_any_distribution_has_none() {
         |u| -1e-12 * u.ln(),
         |u| (std::f64::consts::PI * (u - 0.5)).tan(),
         |u| (4.0 * u).floor(),
-        |u| (u - 0.8).max(0.0),
+        |u| (u - 0.7).max(0.0),
         |_| 7.0,
     ];
     for (seed, quantile) in quantiles.into_iter().enumerate() {

@@ -4,7 +4,7 @@
 use tenfold_core::{Access, Result, Tensor};
 
 use super::cells::{Bits, Block, Cover, fastest_axis};
-use super::density::{Bulk, Histogram, Rarity, median, quantum, typical};
+use super::density::{Bulk, Histogram, Rarity, Ties, median, typical};
 use crate::Job;
 
 /// The cells sampled for a figure about the whole array, and for one about a slice.
@@ -35,6 +35,7 @@ pub(super) struct Background<'a> {
     variables: Option<usize>,
     /// Of the standardised values.
     histograms: Vec<Histogram>,
+    ties: Ties,
 }
 
 /// The cells of a block, set against the background.
@@ -78,6 +79,7 @@ impl<'a> Background<'a> {
             uneven: vec![],
             variables: None,
             histograms: vec![],
+            ties: Ties::of(values),
         };
         // In a very sparse array, the sample may hold nothing but the common value.
         let spread = match spread {
@@ -117,7 +119,7 @@ impl<'a> Background<'a> {
         }
 
         // A normal density this narrow gives one step of the values all of its probability.
-        this.least_noise = (0.4 * quantum(values)).max(0.01 * spread);
+        this.least_noise = (0.4 * this.ties.step).max(0.01 * spread);
         let needed = if varied { FOR_DISTRIBUTION } else { SLICE_SAMPLE / 2 };
         this.variables = with(needed).next();
         this.histograms = match this.variables {
@@ -198,7 +200,8 @@ impl<'a> Background<'a> {
                 (values[cell], present[cell]) = (expected[cell], 0.0);
             }
             let standardised = (values[cell] - expected[cell]) / scales[cell];
-            self.histograms[histograms[cell]].rarity(standardised).scaled(scales[cell])
+            let rarity = self.histograms[histograms[cell]].rarity(standardised);
+            self.ties.bound(values[cell], rarity.scaled(scales[cell]))
         };
         let rarity = (0..block.len()).map(rarity).collect();
         Ok(Patch { block, values, expected, present, rarity })

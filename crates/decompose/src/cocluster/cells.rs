@@ -118,6 +118,12 @@ impl Block {
         Self(self.0.iter().zip(&other.0).map(less).collect())
     }
 
+    /// Whether the block takes up most of its slices along some mode of a tensor of this shape.
+    pub(super) fn is_stripe(&self, shape: &[usize]) -> bool {
+        let cells: usize = shape.iter().product();
+        self.0.iter().zip(shape).any(|(own, len)| 4 * (self.len() / own.len()) > 3 * (cells / len))
+    }
+
     /// The indices that both blocks have along `mode`.
     pub(super) fn shared(&self, other: &Self, mode: usize) -> usize {
         self.0[mode].iter().filter(|index| other.0[mode].binary_search(index).is_ok()).count()

@@ -47,12 +47,34 @@ impl Bulk {
     }
 }
 
-/// The usual step between neighbouring distinct values: 1 for counts, and next to nothing for
-/// measurements.
-pub(super) fn quantum(mut values: Vec<f64>) -> f64 {
-    values.sort_unstable_by(f64::total_cmp);
-    values.dedup();
-    median(&mut Vec::from_iter(values.windows(2).map(|pair| pair[1] - pair[0])))
+/// How far a sample's values are discrete.
+pub(super) struct Ties {
+    /// The usual step between neighbouring distinct values: 1 for counts, and next to nothing for
+    /// measurements.
+    pub(super) step: f64,
+    /// Each value that makes up 1% of the sample, ascending, and one over its share.
+    common: Vec<(f64, f64)>,
+}
+
+impl Ties {
+    pub(super) fn of(mut values: Vec<f64>) -> Self {
+        values.sort_unstable_by(f64::total_cmp);
+        let ties = values.chunk_by(|a, b| a == b).filter(|tie| tie.len() > values.len() / 100);
+        let common = ties.map(|tie| (tie[0], values.len() as f64 / tie.len() as f64)).collect();
+        values.dedup();
+        let step = median(&mut Vec::from_iter(values.windows(2).map(|pair| pair[1] - pair[0])));
+        Self { step, common }
+    }
+
+    /// `rarity`, but no rarer than `value` is. Offsets smear a common value over many bins.
+    pub(super) fn bound(&self, value: f64, rarity: Rarity) -> Rarity {
+        match self.common.get(self.common.partition_point(|&(common, _)| common < value)) {
+            Some(&(common, odds)) if common == value => {
+                Rarity { odds: odds.min(rarity.odds), ..rarity }
+            }
+            _ => rarity,
+        }
+    }
 }
 
 /// How unlikely a value is.

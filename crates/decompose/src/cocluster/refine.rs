@@ -52,6 +52,8 @@ pub(super) struct Refiner<'r> {
     pub(super) cover: Cover,
     /// The indices that may be chosen, unless all may.
     pub(super) within: Option<&'r Block>,
+    /// Whether a [stripe](Block::is_stripe) is wanted only as a sign, and need not be improved.
+    pub(super) stops_at_stripe: bool,
 }
 
 impl Refiner<'_> {
@@ -94,7 +96,7 @@ impl Refiner<'_> {
             if progress > 0.0 {
                 best = Some((next, supported));
             }
-            if settled {
+            if settled || self.stops_at_stripe && block.is_stripe(self.background.x.shape()) {
                 break;
             }
         }

@@ -3,7 +3,7 @@
 use tenfold_core::{Result, Tensor};
 
 use super::background::Background;
-use super::cells::{Block, Cover};
+use super::cells::Cover;
 use super::pattern::{Form, Hypothesis};
 use super::refine::{Candidate, Refiner};
 use super::seeds::{calmest, seeds};
@@ -92,7 +92,7 @@ impl<'s> Search<'s> {
                 if self.found.len() >= most || failures >= PATIENCE || is_void(self) {
                     break;
                 }
-                let refiner = self.refiner();
+                let refiner = Refiner { stops_at_stripe: on_trial, ..self.refiner() };
                 if refiner.cover.share_of(&seed) < 0.5 {
                     let found =
                         refiner.refine(seed)?.map(|found| refiner.widen(found)).transpose()?;
@@ -114,11 +114,7 @@ impl<'s> Search<'s> {
 
     /// Whether some cocluster takes up most of its slices, as uneven offsets or scales would.
     fn has_stripe(&self) -> bool {
-        let x = &self.background.x;
-        let is_stripe = |block: &Block, mode: usize| {
-            4 * (block.len() / block.0[mode].len()) > 3 * (x.len() / x.shape()[mode])
-        };
-        self.found.iter().any(|found| (0..x.ndim()).any(|mode| is_stripe(&found.block, mode)))
+        self.found.iter().any(|found| found.block.is_stripe(self.background.x.shape()))
     }
 
     /// The cells of the coclusters so far.
@@ -129,7 +125,14 @@ impl<'s> Search<'s> {
 
     fn refiner(&self) -> Refiner<'_> {
         let Self { job, background, hypotheses, .. } = self;
-        Refiner { job, background, hypotheses, cover: self.cover(), within: None }
+        Refiner {
+            job,
+            background,
+            hypotheses,
+            cover: self.cover(),
+            within: None,
+            stops_at_stripe: false,
+        }
     }
 
     /// Where the background is itself additive, indices that keep much closer to it than the rest
