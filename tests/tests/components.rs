@@ -72,6 +72,16 @@ fn pca_agrees_with_an_svd_on_tall_wide_and_offset_data() {
 }
 
 #[test]
+fn pca_of_nearly_centred_data_takes_two_passes() {
+    let x = narrow(&(product(&normal(3000, 10, 1), &normal(10, 10, 2)) + 2.0));
+    for options in every_device() {
+        let pca = tenfold::pca(&x, &PcaSettings::new(4), &options).unwrap();
+        assert_variances(&pca, &x.mapv(f64::from));
+        assert_eq!(pca.report.stats.passes, 2);
+    }
+}
+
+#[test]
 fn pca_keeps_small_variances_without_leaving_f32() {
     let rotation = svd(&normal(6, 6, 2)).unwrap().0;
     let cancelling =

@@ -109,7 +109,7 @@ def infomax(draw: Draw) -> Race:
         values, vectors = np.linalg.eigh(np.cov(x))
         whitening = (vectors / np.sqrt(values)).T
         white = (whitening @ (x - x.mean(1, keepdims=True))).T
-        return mne.infomax(white, extended=True, random_state=0, verbose=False) @ whitening
+        return mne.infomax(white, extended=True, rng=0, verbose=False) @ whitening
 
     peers = [Peer(f"Picard, tol={tol:g}", partial(by_picard, tol)) for tol in (1e-3, 1e-4)]
     peers.append(Peer("MNE", by_mne))
@@ -118,7 +118,7 @@ def infomax(draw: Draw) -> Race:
     )
 
 
-@workload("MWCA", target=3)
+@workload("MWCA", target=2)
 def mwca(draw: Draw) -> Race:
     """No library has it, so the peer is put together from TensorLy and scikit-learn."""
     shape, ranks = draw.shape(100, 1, 1, 20), [draw.integer(4, 6) for _ in range(3)]

@@ -48,6 +48,11 @@ pub struct Fitting {
 }
 
 impl Fitting {
+    /// Where the model will be saved.
+    pub fn output(&self) -> Option<&Path> {
+        self.output.as_deref()
+    }
+
     /// Fits a method, given by its name, settings and `--init`, to `x`, which came from `paths`.
     pub fn run(
         &self,
@@ -115,7 +120,7 @@ pub fn about(paths: &[PathBuf], error: Error) -> Error {
 }
 
 /// The record's fields, with its short vectors in full and the shapes of all its arrays.
-fn with_small_arrays(
+pub fn with_small_arrays(
     mut record: tenfold::Record<'_>,
 ) -> Result<serde_json::Map<String, serde_json::Value>> {
     const LONGEST: usize = 1000;

@@ -3,8 +3,9 @@
 mod common;
 
 use common::Folder;
-use tenfold::Selection;
-use tenfold::ndarray::{Array2, ArrayD, Axis, array, s};
+use tenfold::io::Output;
+use tenfold::ndarray::{Array2, ArrayD, Axis, Ix2, array, s};
+use tenfold::{AxisKind, Metadata, Selection, Tensor};
 use tenfold_tests::{gaussian, relative_distance};
 
 fn read(folder: &Folder, name: &str) -> ArrayD<f64> {
@@ -51,8 +52,33 @@ fn ica_writes_sources_and_cleaned_data() {
     assert_eq!(read(&folder, "sources.npy").shape(), [2, 4000]);
 
     assert!(folder.fail("ica x.npy --remove 0 --cleaned x.npy", 1).contains("overwrite"));
-    assert!(folder.fail("ica x.npy --remove 0 --cleaned out.npy --sources ./out.npy", 1).contains("share one file"));
+    assert!(folder.fail("ica x.npy -o out.npz --sources ./out.npz", 1).contains("share one file"));
     folder.fail("ica x.npy --remove 0", 2);
+}
+
+#[test]
+fn an_edf_file_is_cleaned_at_its_own_rank() {
+    let waves =
+        Array2::from_shape_fn((4, 5000), |(k, t)| (t as f64 * [0.05, 0.37, 0.83, 1.9][k]).sin());
+    let x = gaussian(&[4, 4], 3).into_dimensionality::<Ix2>().unwrap().dot(&waves) * 2e-5;
+    let labels = ["Fp1", "Cz", "Pz", "Oz"].map(String::from).to_vec();
+    let channel = tenfold::Axis { labels, ..tenfold::Axis::new("channel", AxisKind::Channel) };
+    let axes = vec![channel, tenfold::Axis::time(0.0, 250.0)];
+    let metadata = Metadata { axes, unit: Some("V".into()), ..Metadata::default() };
+    let referenced = Tensor::from(&x - x.mean_axis(Axis(0)).unwrap());
+    let folder = Folder::new();
+    let output = Output::create(folder.path("x.edf"), &[] as &[&str]).unwrap();
+    output.write_tensor(&referenced.with_metadata(Some(metadata.into()))).unwrap();
+
+    let result = folder.json("ica x.edf --remove 0,1,2 --cleaned clean.edf --sources sources.edf");
+    assert_eq!(result["arrays"]["unmixing"], serde_json::json!([3, 4]));
+    let cleaned = tenfold::open(folder.path("clean.edf"), &Selection::default()).unwrap();
+    assert_eq!(cleaned.metadata().unwrap().axes[0].labels[1], "Cz");
+    assert!(read(&folder, "clean.edf").std_axis(Axis(1), 0.0).sum() < 1e-7);
+    assert!((read(&folder, "sources.edf").std(0.0) - 1.0).abs() < 1e-3);
+
+    folder.run("ica x.edf --scale 0 --remove 0,1,2 --cleaned scaled.npy");
+    assert!(read(&folder, "scaled.npy").std_axis(Axis(1), 0.0).sum() < 1e-7);
 }
 
 #[test]

@@ -4,15 +4,14 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use serde::Serialize;
-use tenfold::io::Output;
-use tenfold::ndarray::Ix1;
+use tenfold::io::{Output, TensorFormat};
 use tenfold::{
     AnyFitted, Components, Error, Fitted, Ica, ModeMethod, Modes, Result, RunningPca, Tensor,
 };
 
 use crate::arguments::{Running, Start, Stopping, modes};
 use crate::commands::files::Input;
-use crate::fitting::{FitCommand, about};
+use crate::fitting::{FitCommand, about, with_small_arrays};
 use crate::print::{Printer, table};
 
 #[derive(Subcommand)]
@@ -66,14 +65,14 @@ pub struct PcaFlags {
     #[serde(flatten)]
     stopping: Stopping,
     /// Write the scores here
-    #[arg(long, value_name = "OUT.npy", help_heading = "Result")]
+    #[arg(long, value_name = "OUT", help_heading = "Result")]
     #[serde(skip)]
     scores: Option<PathBuf>,
 }
 
 fn pca(command: &FitCommand<PcaFlags>, printer: Printer) -> Result<()> {
     let (x, paths) = (command.input.open()?, command.input.paths());
-    let [scores] = outputs([&command.settings.scores], None, paths)?;
+    let [scores] = outputs([&command.settings.scores], command.fitting.output(), paths)?;
     let fitted = command.fitting.run(&x, paths, ("pca", &command.settings, None), printer)?;
     let options = command.fitting.running.options();
     write(scores, "the scores", || fitted.transform(&x, None, &options), printer)
@@ -110,7 +109,7 @@ pub struct IcaFlags {
 #[derive(Args)]
 pub struct IcaResults {
     /// Write the sources here
-    #[arg(long, value_name = "OUT.npy", help_heading = "Result")]
+    #[arg(long, value_name = "OUT", help_heading = "Result")]
     sources: Option<PathBuf>,
     /// The components to take out of the data, counted from 0, such as 0,2
     #[arg(
@@ -121,7 +120,7 @@ pub struct IcaResults {
         help_heading = "Result"
     )]
     remove: Vec<usize>,
-    /// Write the data without those components here, as .npy or .edf
+    /// Write the data without those components here, as .npy, .edf and so on
     #[arg(long, value_name = "OUT", requires = "remove", help_heading = "Result")]
     cleaned: Option<PathBuf>,
 }
@@ -130,7 +129,8 @@ fn ica(command: &FitCommand<IcaFlags>, printer: Printer) -> Result<()> {
     let (x, paths) = (command.input.open()?, command.input.paths());
     let IcaFlags { start, results, .. } = &command.settings;
     let inputs = Vec::from_iter(paths.iter().chain(&start.init).cloned());
-    let [sources, cleaned] = outputs([&results.sources, &results.cleaned], None, &inputs)?;
+    let [sources, cleaned] =
+        outputs([&results.sources, &results.cleaned], command.fitting.output(), &inputs)?;
     let job = ("ica", &command.settings, start.init.as_deref());
     let fitted = command.fitting.run(&x, paths, job, printer)?;
     if let Some(ica) = fitted.as_model::<Ica>() {
@@ -196,6 +196,7 @@ fn outputs<const N: usize>(
     let (mut outputs, mut taken) = ([const { None }; N], vec![model.and_then(place)]);
     for (output, path) in outputs.iter_mut().zip(paths) {
         let Some(path) = path else { continue };
+        TensorFormat::of(path)?;
         *output = Some(Output::create(path, inputs)?);
         if taken.contains(&place(path)) {
             return Err(Error::format(path, "two results cannot share one file"));
@@ -213,7 +214,7 @@ fn write<'a>(
 ) -> Result<()> {
     let Some(output) = output else { return Ok(()) };
     let text = format!("wrote {what} to {}", output.path().display());
-    output.write_npy(&make()?)?;
+    output.write_tensor(&make()?)?;
     say(printer, &text)
 }
 
@@ -293,7 +294,7 @@ impl RunningCommand {
                 save(&set, Some(output), printer)
             }
             Self::Fit { set, kept, output } => {
-                let [output] = outputs([&output], None, std::slice::from_ref(&set))?;
+                let output = output.map(|path| Output::create(path, &[&set])).transpose()?;
                 let pca = read_set(&set)?.fit(kept.components.unwrap_or_default(), kept.whiten)?;
                 save(&pca, output, printer)
             }
@@ -313,6 +314,5 @@ fn save(
 ) -> Result<()> {
     let record = fitted.to_record();
     output.map_or(Ok(()), |output| output.write_model(&record))?;
-    let variances = record.array::<Ix1>("explained_variance").ok().map(|values| values.to_vec());
-    printer.print(&record.with_field("explained_variance", variances).meta, fitted)
+    printer.print(&with_small_arrays(record)?, fitted)
 }

@@ -70,6 +70,13 @@ impl<'a> Centred<'a> {
         self.matrix.tensor.shifted_along(FIBRE, &self.mean.to_vec(), &gains)
     }
 
+    /// Whether leaving the means in loses at most two bits, and one scale suits every variable.
+    pub(super) fn is_nearly_centred(&self) -> bool {
+        let samples = self.samples() as f64;
+        self.summaries.iter().all(|s| s.sum * s.sum / samples <= 0.75 * s.squares)
+            && self.spreads.iter().all(|&spread| spread > 1e-6)
+    }
+
     /// The sum of the squares of [`Centred::evenly_scaled`].
     pub(super) fn squares(&self, job: &Job<'_>) -> Result<f64> {
         let about_zero: f64 = self.summaries.iter().map(|summary| summary.squares).sum();

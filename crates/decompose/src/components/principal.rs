@@ -70,18 +70,30 @@ impl Principal {
         components: Components,
         fixed: Option<usize>,
     ) -> Result<Self> {
-        let loaded = job.load(&data.each_scaled()?)?;
-        let mut scatter = Scatter::of(job, data, &loaded)?;
         let resolves = |scatter: &Scatter, found: &Self, share: f64| {
             let least = scatter.uncancelled(&found.pairs.vectors) * share;
             (0..found.count).all(|k| found.pairs.values[k] >= least[k])
         };
-        if let Some(count) = fixed {
+        // The answer from this matrix alone, if that resolves it and what it leaves out.
+        let at_once = |scatter: &Scatter, share: f64| -> Result<Option<Self>> {
+            let Some(count) = fixed else { return Ok(None) };
             let found = Self::of_whole(scatter.axes()?, count);
             let left_out = scatter.uncancelled(&found.pairs.vectors.slice(s![count.., ..])).sum();
-            if resolves(&scatter, &found, RESOLVED) && found.residual >= RESOLVED * left_out {
-                return Ok(found);
-            }
+            let is_good =
+                resolves(scatter, &found, share) && found.residual >= share / 10.0 * left_out;
+            Ok(is_good.then_some(found))
+        };
+        // The leading few are nearly always resolved, so the quick way is seldom wasted on them.
+        if fixed.is_some_and(|count| 2 * count <= data.variables())
+            && data.is_nearly_centred()
+            && let Some(found) = at_once(&Scatter::uncentred(job, data)?, 4.0 * RESOLVED)?
+        {
+            return Ok(found);
+        }
+        let loaded = job.load(&data.each_scaled()?)?;
+        let mut scatter = Scatter::of(job, data, &loaded)?;
+        if let Some(found) = at_once(&scatter, RESOLVED)? {
+            return Ok(found);
         }
         let correlations = scatter.sharpen(job, data, &loaded)?;
         let pairs = scatter.axes()?;

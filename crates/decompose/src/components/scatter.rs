@@ -11,7 +11,7 @@ use crate::krylov::Eigenpairs;
 use crate::unfolding::FIBRE;
 
 /// An `f32` Gram matrix gives a variance to 1e-4 if it is this share of its variables' own.
-pub(super) const RESOLVED: f64 = 2e3 * f32::EPSILON as f64;
+pub(super) const RESOLVED: f64 = 2e4 * f32::EPSILON as f64;
 
 /// The same share once the matrix has been sharpened.
 pub(super) const RESOLVED_WHEN_SHARP: f64 = 1e-9;
@@ -27,6 +27,16 @@ impl Scatter {
     pub(super) fn of(job: &Job<'_>, data: &Centred<'_>, loaded: &Tensor<'_>) -> Result<Self> {
         job.monitor.begin_phase("covariance", None)?;
         Ok(Self(scaled_both_ways(job.gram(loaded, FIBRE, None)?, &data.spreads)))
+    }
+
+    /// The same from the values as they lie, which is quicker than centring each. Their means are
+    /// taken out afterwards, so `data` must be [`Centred::is_nearly_centred`].
+    pub(super) fn uncentred(job: &Job<'_>, data: &Centred<'_>) -> Result<Self> {
+        job.monitor.begin_phase("covariance", None)?;
+        let mut gram = job.gram(&data.matrix.tensor.scaled(data.scale.recip()), FIBRE, None)?;
+        let mean = (&data.mean / data.scale).insert_axis(Axis(0));
+        add_product(&mut gram, -(data.samples() as f64), &mean.t(), &mean);
+        Ok(Self(gram))
     }
 
     /// The root of each variable's sum of squares.

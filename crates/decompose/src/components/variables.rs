@@ -1,8 +1,11 @@
 //! Where the variables of a PCA or an ICA lie, and maps between them and the components.
 
+use std::sync::Arc;
+
 use ndarray::{Array1, Array2};
 use tenfold_core::{
-    Access, AxisKind, Error, Float, Layout, Real, Record, Result, Runs, Tensor, ensure, shape_text,
+    Access, Axis, AxisKind, Error, Float, Layout, Metadata, Real, Record, Result, Runs, Tensor,
+    ensure, shape_text,
 };
 use tenfold_linalg::Matrix;
 
@@ -56,7 +59,12 @@ impl Variables<'_> {
         );
         let (merged, place) = merged(&x, &axes)?;
         let centred = merged.shifted_along(place, &self.mean.to_vec(), &self.ones())?;
-        checked_product(job, (&x, &centred), place, matrix)
+        let components = checked_product(job, (&x, &centred), place, matrix)?;
+        Ok(components.with_metadata(
+            x.metadata()
+                .filter(|known| known.axes.len() == x.ndim())
+                .map(|known| relabelled(known, &axes, matrix.nrows())),
+        ))
     }
 
     /// `mean + matrix y` for the components `y` of each sample.
@@ -139,6 +147,27 @@ impl Variables<'_> {
         let order = merged.layout().order().iter().flat_map(|&axis| groups[axis].clone());
         merged.reshaped(Layout::new(&shape, &Vec::from_iter(order))?)
     }
+}
+
+/// The metadata of scores or sources. The samples' axes are as they were, and `count` components
+/// stand where the variables' `axes` did.
+fn relabelled(known: &Metadata, axes: &[usize], count: usize) -> Arc<Metadata> {
+    let describe = |group: Vec<usize>| match &known.axes[group[0]] {
+        sample_axis if group != axes => sample_axis.clone(),
+        variables => Axis {
+            labels: (0..count).map(|k| format!("component {k}")).collect(),
+            ..Axis::new(
+                "component",
+                if variables.kind == AxisKind::Channel {
+                    AxisKind::Channel
+                } else {
+                    AxisKind::Other
+                },
+            )
+        },
+    };
+    let axes = grouping(axes, known.axes.len()).into_iter().map(describe).collect();
+    Arc::new(Metadata { axes, unit: None, quantum: None, ..known.clone() })
 }
 
 /// The axes that each axis stands for, once `axes` have become one where the first of them was.
