@@ -132,6 +132,13 @@ class Model:
         """Writes an .npz file that `load`, the command line and ``numpy.load`` all read."""
         self._handle.save(path)
 
+    def report(self, path: Path | None = None) -> str:
+        """The model as one self-contained HTML page, which is also written to `path` if given."""
+        return _native.report(self._handle, path)
+
+    def _repr_html_(self) -> str:
+        return _native.report_fragment(self._handle)
+
     def reconstruct(self, block: Any = None, **options: Unpack[Options]) -> Array:
         """The tensor that the model stands for.
 

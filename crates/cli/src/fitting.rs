@@ -3,24 +3,26 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use clap::Args;
+use clap::{ArgGroup, Args};
 use serde::Serialize;
 use tenfold::io::Output;
 use tenfold::{AnyFitted, Entry, Error, Options, Result, Tensor};
 
 use crate::arguments::{Preparing, Running};
-use crate::commands::files::Input;
+use crate::commands::eeg::Recording;
 use crate::print::Printer;
 use crate::progress;
 
 /// A command that fits a model to a file. `S` holds the method's flags, and serialises as its
 /// settings.
 #[derive(Args)]
+// These would smear the marker over other values before it is looked for.
+#[command(group = ArgGroup::new("mixing").args(["band", "reference"]).multiple(true).conflicts_with("missing"))]
 pub struct FitCommand<S: Args> {
     #[command(flatten)]
     pub settings: S,
     #[command(flatten)]
-    pub input: Input,
+    pub input: Recording,
     #[command(flatten)]
     pub fitting: Fitting,
 }

@@ -40,8 +40,12 @@ enum Command {
     Components(commands::components::Command),
     #[command(flatten)]
     Cocluster(commands::cocluster::Command),
+    /// Split a recording into frequencies, by Morlet wavelets
+    Tfr(commands::eeg::Tfr),
     /// Write the tensor that a model stands for
     Reconstruct(commands::reconstruct::Reconstruct),
+    /// Draw a model as one HTML page
+    Report(commands::report::Report),
     /// Time each pass and algorithm on the GPU and the CPU, and check that they agree
     Bench(commands::bench::Bench),
 }
@@ -57,7 +61,9 @@ fn main() -> ExitCode {
         Command::Cp(command) => command.run(printer),
         Command::Components(command) => command.run(printer),
         Command::Cocluster(command) => command.run(printer),
+        Command::Tfr(tfr) => tfr.run(printer),
         Command::Reconstruct(reconstruct) => reconstruct.run(printer),
+        Command::Report(report) => report.run(printer),
         Command::Bench(bench) => bench.run(printer),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };

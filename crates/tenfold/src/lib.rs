@@ -23,11 +23,13 @@ mod cocluster;
 mod components;
 mod cp;
 mod devices;
+mod eeg;
 mod engine;
 mod files;
 mod fitted;
 mod methods;
 mod options;
+mod page;
 mod prepare;
 mod products;
 mod reconstruct;
@@ -38,6 +40,7 @@ pub use cocluster::*;
 pub use components::*;
 pub use cp::*;
 pub use devices::{DeviceInfo, devices, to_device};
+pub use eeg::{prepare_eeg, tfr};
 pub use fitted::{AnyFitted, Fitted, InputInfo, load};
 pub use methods::{fit, fit_any, nmf, svd, tucker};
 pub use ndarray;
@@ -47,10 +50,11 @@ pub use products::{gram, mode_product, multi_mode_product};
 pub use report::Report;
 pub use tenfold_core::{
     Access, Axis, AxisKind, ChannelType, Contrast, Element, ElementType, Error, Event, Float, Flow,
-    Layout, Loss, Metadata, Observer, Progress, Real, Record, Result, Source, Stats, Strides,
+    Layout, Loss, Metadata, Monitor, Observer, Progress, Real, Record, Result, Source, Stats, Strides,
     Tensor, shape_text,
 };
 pub use tenfold_decompose::*;
+pub use tenfold_eeg::*;
 pub use tenfold_gpu::{AdapterInfo, AdapterKind, Gpu, wgpu};
 pub use tenfold_io::{self as io, Selection, open};
 pub use verify::{Verification, verify};

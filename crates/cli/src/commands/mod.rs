@@ -7,5 +7,7 @@ pub mod components;
 pub mod cp;
 pub mod demo;
 pub mod devices;
+pub mod eeg;
 pub mod files;
 pub mod reconstruct;
+pub mod report;
