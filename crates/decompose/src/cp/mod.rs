@@ -13,7 +13,7 @@ mod search;
 
 use ndarray::{Array1, Array2, Axis};
 use serde::{Deserialize, Serialize};
-use tenfold_core::{Record, Result, Tensor, ensure, shape_text};
+use tenfold_core::{Error, Record, Result, Tensor, ensure, shape_text};
 use tenfold_linalg::{row_gram, scale_rows};
 
 use crate::input::{Input, Missing};
@@ -82,6 +82,22 @@ impl CpSettings {
             }
         }
         Ok(nonnegative)
+    }
+
+    /// Refuses a job whose factors and normal equations could not be held on the host.
+    fn check_size(&self, input: &Input<'_>) -> Result<()> {
+        const MOST_VALUES: f64 = (1u64 << 30) as f64;
+        let (rank, shape) = (self.rank as f64, input.tensor.shape());
+        let rows = if input.summary.missing > 0 { rank * (rank + 3.0) / 2.0 } else { rank };
+        let grams = self.restarts as f64 * rank * rank;
+        if shape.iter().map(|&len| rows * len as f64 + grams).sum::<f64>() > MOST_VALUES {
+            return Err(Error::Memory(format!(
+                "CP of this {} tensor at rank {rank} with {} starts needs over 8 GiB for its equations",
+                shape_text(shape),
+                self.restarts
+            )));
+        }
+        Ok(())
     }
 
     fn search(&self, finalists: usize) -> Search {
@@ -166,6 +182,7 @@ impl Method for CpSettings {
     fn fit(&self, job: &Job<'_>, x: &Tensor<'_>) -> Result<(Cp, Fit)> {
         let nonnegative = self.check(x.shape())?;
         let input = Input::check(job, x, Missing::Allowed)?;
+        self.check_size(&input)?;
         let problem = Problem::of(job, &input, &nonnegative)?;
         let start = match &self.start {
             Some(factors) => {

@@ -110,6 +110,7 @@ impl Method for RankSettings {
             (share_of(job, &input.tensor, true)?, share_of(job, &input.tensor, false)?);
         let held_out = Input { summary: job.summary(&held_out)?, tensor: held_out, scale: 1.0 };
         let training = Input { summary: job.summary(&training)?, tensor: training, scale: 1.0 };
+        self.at(self.up_to).check_size(&training)?;
         let training_problem = Problem::of(job, &training, &nonnegative)?;
 
         let (mut table, mut fits) = (Vec::new(), Vec::new());
