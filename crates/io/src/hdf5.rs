@@ -10,7 +10,7 @@ use hdf5_reader::{
     ByteOrder, Dataset, Datatype, FilterRegistry, H5Type, Hdf5File, OpenOptions, SliceInfo,
     SliceInfoElem,
 };
-use tenfold_core::{ElementType, Layout, Result, Tensor, invalid};
+use tenfold_core::{ElementType, Layout, Result, Tensor, ensure, invalid};
 
 use crate::blob::Blob;
 use crate::bytes::Bytes;
@@ -131,13 +131,35 @@ impl File {
         Ok(Content::Array(Tensor::new(source, layout)))
     }
 
+    /// The layout message of the object at `start`, if it has version 2, which the library
+    /// misreads. Early MATLAB 7.3 files have it.
+    fn old_layout(&self, start: usize) -> Option<&[u8]> {
+        const LAYOUT: u16 = 8;
+        let header = self.bytes.get(start..).filter(|header| header.first() == Some(&1))?;
+        let len = Endian::Little.get::<u32>(header, 8).ok()? as usize;
+        let mut messages = header.get(16..)?.get(..len)?;
+        loop {
+            let [kind, len] = [0, 2].map(|at| Endian::Little.get::<u16>(messages, at).ok());
+            let (body, rest) = messages.get(8..)?.split_at_checked(len?.into())?;
+            if kind == Some(LAYOUT) {
+                return Some(body).filter(|body| body.first() == Some(&2));
+            }
+            messages = rest;
+        }
+    }
+
     /// Where the values are, if they lie in this file in one run.
     fn start_of_values(&self, dataset: &Dataset) -> Result<Option<usize>> {
+        let base = self.hdf5.superblock().base_address;
+        if let Some(layout) = self.old_layout(dataset.address().saturating_add(base) as usize) {
+            ensure!(layout.get(2) == Some(&1), "its chunks are laid out as by HDF5 1.6.2 or older; save it anew");
+            return Ok(Some(Endian::Little.get::<u64>(layout, 8)?.saturating_add(base) as usize));
+        }
         let header = guarded(|| self.hdf5.get_or_parse_header(dataset.address()))?;
         Ok(header.messages.iter().find_map(|message| match message {
             HdfMessage::DataLayout(message) => match message.layout {
                 DataLayout::Contiguous { address, .. } if address < u64::MAX >> 1 => {
-                    Some(address.saturating_add(self.hdf5.superblock().base_address) as usize)
+                    Some(address.saturating_add(base) as usize)
                 }
                 _ => None,
             },

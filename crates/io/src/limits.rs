@@ -8,6 +8,9 @@ pub(crate) const WORKING_MEMORY: usize = 64 << 20;
 /// The most axes of an array.
 const MOST_AXES: usize = 64;
 
+/// The most columns of a table.
+pub(crate) const MOST_COLUMNS: usize = 1 << 22;
+
 /// The most bytes in one compressed chunk, strip or picture, once it is unpacked.
 const LARGEST_CHUNK: usize = 1 << 30;
 
@@ -28,8 +31,16 @@ pub(crate) fn check_axes(count: usize) -> Result<()> {
 
 /// Refuses data that would grow beyond belief from its `packed` size.
 pub(crate) fn check_growth(unpacked: usize, packed: impl FnOnce() -> usize) -> Result<()> {
-    if unpacked > ALWAYS_UNPACKED {
-        let packed = packed();
+    check_growth_from(ALWAYS_UNPACKED, unpacked, packed)
+}
+
+/// As [`check_growth`], for a whole gzipped file. It may be text, which takes more to parse than to hold.
+pub(crate) fn check_file_growth(unpacked: usize, packed: usize) -> Result<()> {
+    check_growth_from(ALWAYS_UNPACKED / 64, unpacked, || packed)
+}
+
+fn check_growth_from(least: usize, unpacked: usize, packed: impl FnOnce() -> usize) -> Result<()> {
+    if unpacked > least { let packed = packed();
         ensure!(
             unpacked / MOST_GROWTH <= packed,
             "{packed} bytes claim to unpack to {unpacked} or more, and the limit is {MOST_GROWTH} \

@@ -8,7 +8,7 @@ use tenfold_core::{Record, Result, Tensor, ensure, invalid};
 
 use crate::blob::Blob;
 use crate::bytes::{Bytes, in_file};
-use crate::limits::WORKING_MEMORY;
+use crate::limits::{WORKING_MEMORY, check_growth};
 use crate::npy;
 use crate::npz::{self, Entry};
 
@@ -60,8 +60,10 @@ fn record(entries: &[Entry]) -> Result<Record<'static>> {
         }
         _ => return Err(invalid!("the model has no valid `format_version`")),
     }
-    let named = |entry: &Entry| match array(entry) {
-        Ok(array) => Ok((entry.name.clone(), array)),
+    let (packed, mut unpacked) = (entries.iter().map(|entry| entry.blob.bytes.len()).sum(), 0);
+let named = |entry: &Entry| match array(entry) { Ok(array) => {
+unpacked += array.len() * array.element().size();
+check_growth(unpacked, || packed).map(|()| (entry.name.clone(), array)) }
         Err(cause) => Err(invalid!("cannot read `{}`: {cause}", entry.name.escape_debug())),
     };
     let arrays = entries.iter().filter(|entry| entry.name != meta_entry.name).map(named);

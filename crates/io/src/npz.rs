@@ -34,7 +34,7 @@ pub(crate) struct Entry {
 pub(crate) fn entries(file: &Bytes) -> Result<Vec<Entry>> {
     let damaged = |cause| invalid!("the file is damaged or cut short ({cause})");
     let mut archive = ZipArchive::new(Cursor::new(&file[..])).map_err(damaged)?;
-    let mut entries = Vec::new();
+    let (mut entries, mut total) = (Vec::new(), 0);
     for index in 0..archive.len() {
         let entry = archive.by_index_raw(index).map_err(damaged)?;
         let name = String::from_utf8_lossy(entry.name_raw());
@@ -48,7 +48,9 @@ pub(crate) fn entries(file: &Bytes) -> Result<Vec<Entry>> {
         };
         let start = entry.data_start().unwrap_or(u64::MAX) as usize;
         let bytes = file.part(start, entry.compressed_size() as usize)?;
-        entries.push(Entry { name: name.into(), blob: Blob { bytes, packing }, checksum });
+        total += bytes.len();
+ensure!(total <= file.len(), "the file is damaged: its entries overlap");
+entries.push(Entry { name: name.into(), blob: Blob { bytes, packing }, checksum });
     }
     Ok(entries)
 }

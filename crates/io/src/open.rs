@@ -8,6 +8,7 @@ use crate::blob::Blob;
 use crate::bytes::{Bytes, in_file, namesake};
 use crate::eeg::{brainvision, edf, eeglab, fif};
 use crate::images::{envi, folder, nifti, picture, tiff};
+use crate::limits::check_file_growth;
 use crate::{hdf5, mat, npy, npz, text, zarr};
 
 /// Which part of a file to read.
@@ -95,7 +96,9 @@ fn header_of(file: Bytes) -> Result<Bytes> {
 fn open_file(mut file: Bytes, selection: &Selection) -> Result<Tensor<'static>> {
     // Only NIfTI is commonly gzipped, and its reader unpacks as it goes.
     if !(nifti::FORMAT.recognises)(&file) {
-        file = Blob::file(file).unpacked()?;
+        let packed = file.len();
+file = Blob::file(file).unpacked()?;
+check_file_growth(file.len(), packed)?;
     }
     ensure!(!file.is_empty(), "the file is empty");
     let formats = || FORMATS.iter().chain([&text::FORMAT]);

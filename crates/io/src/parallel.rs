@@ -1,7 +1,7 @@
 //! Decoding on every core.
 
 use std::cell::Cell;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread;
 
 use tenfold_core::Result;
@@ -12,8 +12,9 @@ thread_local! {
 
 /// One for each core, or `RAYON_NUM_THREADS`, as for the passes.
 pub(crate) fn thread_count() -> usize {
-    let asked = std::env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
-    asked.or_else(|| thread::available_parallelism().ok()).map_or(1, std::num::NonZero::get)
+    static COUNT: OnceLock<usize> = OnceLock::new();
+*COUNT.get_or_init(|| { let asked = std::env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
+    asked.or_else(|| thread::available_parallelism().ok()).map_or(1, std::num::NonZero::get) })
 }
 
 /// Runs `work` on every task, and returns the error of the earliest that fails.

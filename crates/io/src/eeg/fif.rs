@@ -1,5 +1,6 @@
 //! Raw FIF, from MEGIN's systems and MNE: a chain of big-endian tags, nested in blocks.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use tenfold_core::{
@@ -9,7 +10,7 @@ use tenfold_core::{
 use super::{Channel, Recording, choose, triggers};
 use crate::bytes::Bytes;
 use crate::fields::Endian::Big;
-use crate::fields::utf8;
+use crate::fields::latin1;
 use crate::limits::check_growth;
 use crate::open::{Format, Reader};
 use crate::sources::{Joined, Plain, Stored, Zeros, pick};
@@ -61,7 +62,7 @@ struct Part(Vec<Tag>);
 
 impl Part {
     fn parse(file: &Bytes) -> Result<Self> {
-        let (mut tags, mut blocks, mut at) = (Vec::new(), Vec::new(), 0);
+        let (mut tags, mut blocks, mut jumps, mut at) = (Vec::new(), Vec::new(), HashSet::new(), 0);
         // Each tag says where the next is, so a damaged file could lead in a circle.
         for _ in 0..=file.len() / TAG_SIZE {
             if at == file.len() && blocks.is_empty() {
@@ -81,9 +82,7 @@ impl Part {
                     data,
                 }),
             }
-            if fields[3] < 0 {
-                return Ok(Self(tags));
-            }
+            match fields[3] { ..0 => return Ok(Self(tags)), 1.. if !jumps.insert(at) => break, _ => {} }
         }
         Err(invalid!("the file is damaged: its tags lead in a circle"))
     }
@@ -102,7 +101,7 @@ impl Part {
         tags.find(|tag| {
             tag.kind == ROLE && Big.get(&tag.data, 0).is_ok_and(|role: i32| role == NEXT_FILE)
         })?;
-        tags.find(|tag| tag.kind == FILE_NAME).map(|tag| utf8(&tag.data))
+        tags.find(|tag| tag.kind == FILE_NAME).map(|tag| latin1(&tag.data))
     }
 }
 
@@ -164,7 +163,7 @@ fn channel(row: usize, info: &Bytes, long_name: Option<&Bytes>, rate: f64) -> Re
         201 => "T/m",
         _ => "",
     };
-    let name = utf8(long_name.unwrap_or(&info.part(80, 16)?));
+    let name = latin1(long_name.unwrap_or(&info.part(80, 16)?));
     let channel = Channel::new(row, name, rate, number(12)? * number(16)?, unit);
     let kind = match Big.get::<i32>(info, 8)? {
         1 => ChannelType::Meg,
@@ -243,7 +242,7 @@ fn annotations(part: &Part, lead: f64) -> Result<Vec<Event>> {
     Ok(seconds(onsets)?
         .into_iter()
         .zip(seconds(ends)?)
-        .zip(utf8(texts).split(':'))
+        .zip(latin1(texts).split(':'))
         .map(event)
         .collect())
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use hdf5_reader::group::Group;
 use hdf5_reader::{Attribute, Dataset, Datatype};
-use tenfold_core::{Layout, Result, invalid};
+use tenfold_core::{Layout, Result, ensure, invalid};
 
 use super::{COMPLEX, SPARSE};
 use crate::bytes::Bytes;
@@ -15,8 +15,8 @@ use crate::tree::{Content, Node};
 
 const CLASS: &str = "MATLAB_class";
 
-struct Matlab {
-    file: File,
+struct Matlab { size: bytes.len(), file: File,
+size: usize,
     /// Everything that a reference can point to, by its address.
     referents: OnceLock<HashMap<u64, Object>>,
 }
@@ -90,7 +90,9 @@ impl Matlab {
     }
 
     fn references(self: &Arc<Self>, dataset: &Dataset) -> Result<Vec<Node>> {
-        let stored = guarded(|| dataset.read_raw_bytes())?;
+        let count = guarded(|| dataset.num_elements())?;
+ensure!(count <= self.size as u64, "the file is damaged: it claims {count} cells");
+let stored = guarded(|| dataset.read_raw_bytes())?;
         let referent = |address| {
             let matlab = self.clone();
             Node::new(move || matlab.node(matlab.referent(address)?).read())

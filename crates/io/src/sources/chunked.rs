@@ -15,6 +15,9 @@ use crate::parallel::{thread_count, try_for_each};
 /// The bytes in a window, unless one band for each thread takes more.
 const WINDOW: usize = 16 << 20;
 
+/// The most bands in a window, however small they are.
+const MOST_BANDS: usize = 1 << 14;
+
 /// The shape of an array and of its chunks.
 pub(crate) struct Grid {
     shape: Vec<usize>,
@@ -44,7 +47,7 @@ impl Grid {
     }
 
     /// The number of chunks along each axis.
-    fn counts(&self) -> Vec<usize> {
+pub(crate) fn counts(&self) -> Vec<usize> {
         self.shape.iter().zip(&self.chunk).map(|(len, chunk)| len.div_ceil(*chunk)).collect()
     }
 
@@ -85,7 +88,7 @@ impl Chunked {
             few @ ..64 if grid.counts()[axis + 1..].iter().all(|&count| count == 1) => {
                 few.max(1).next_multiple_of(thread_count())
             }
-            many => many.max(1),
+            many => many.clamp(1, MOST_BANDS),
         };
         let (decode, path, kept) = (Box::new(decode), path.into(), Mutex::default());
         Self { grid, decode, path, axis, slice_size, bands_a_window, kept }

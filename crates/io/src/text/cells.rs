@@ -6,8 +6,11 @@ use std::borrow::Cow;
 const MISSING: [&str; 14] =
     ["", "na", "n/a", "#n/a", "<na>", "n.a.", "null", "none", "missing", "-", "--", "–", "?", "."];
 
-/// The lines of `text` with their numbers. A break inside a quoted cell does not end a line.
-pub(super) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+/// A line's number, from 1, and its text.
+pub(super) type Line<'a> = (usize, &'a str);
+
+/// The lines of `text`. A break inside a quoted cell does not end a line.
+pub(super) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
     let end_mark = if text.contains('\n') { '\n' } else { '\r' };
     let (mut rest, mut next_number) = (text, 1);
     std::iter::from_fn(move || {
@@ -38,6 +41,28 @@ fn is_left_open(line: &str) -> bool {
 pub(super) struct Cell<'a> {
     pub(super) text: Cow<'a, str>,
     pub(super) is_quoted: bool,
+}
+
+impl Cell<'_> {
+    pub(super) fn is_empty(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    /// Its number under either decimal mark. One that is dressed up, as in `12%`, counts too, so
+    /// that its column is refused rather than passed over as text.
+    fn any_number(&self) -> Option<f64> {
+        let text = self.text.trim_matches(['%', '$', '€', '£', '(', ')', '<', '>', ' ', '\u{a0}']);
+        number(text, '.').or_else(|| number(text, ','))
+    }
+
+    /// Whether it is neither a number nor missing.
+    pub(super) fn is_text(&self) -> bool {
+        self.any_number().is_none()
+    }
+
+    pub(super) fn is_value(&self) -> bool {
+        self.any_number().is_some_and(|value| !value.is_nan())
+    }
 }
 
 /// The cells of a line. A space as the `separator` stands for any run of spaces and tabs.

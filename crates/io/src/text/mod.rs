@@ -1,6 +1,7 @@
 //! Delimited text: a table of numbers, perhaps with labels, as people and spreadsheets save it.
 
 mod cells;
+mod dialect;
 mod table;
 mod write;
 
@@ -10,8 +11,8 @@ use tenfold_core::{
     Axis, AxisKind, ElementType, Layout, Metadata, Result, Store, Tensor, ensure, invalid,
 };
 
-use self::cells::{cells, lines, number};
-use self::table::{Line, Table};
+use self::cells::{Line, cells, lines, number};
+use self::table::Table;
 use self::write::without_guard;
 pub(crate) use self::write::write;
 pub use self::write::{text_cell, write_table};
@@ -25,7 +26,7 @@ pub(crate) const FORMAT: Format = Format {
     recognises: |file| {
         let is_control =
             |byte: &u8| *byte < b' ' && !byte.is_ascii_whitespace() && *byte != END_OF_FILE as u8;
-        encoding_rs::Encoding::for_bom(file).is_some() || !file.iter().take(1024).any(is_control)
+        ["csv", "tsv", "txt"].contains(&&*file.extension()) || encoding_rs::Encoding::for_bom(file).is_some() || !file.iter().take(1024).any(is_control)
     },
     reader: Reader::Whole(open),
 };
@@ -85,7 +86,7 @@ impl Table<'_> {
     ) -> Result<()> {
         let mut due = self.columns.iter().zip(values).peekable();
         let mut has_extra = false;
-        for (column, cell) in cells(line, self.separator).enumerate() {
+        for (column, cell) in cells(line, self.dialect.separator).enumerate() {
             if let Some((_, value)) = due.next_if(|(next, _)| **next == column) {
                 *value = number(&cell.text, self.decimal).ok_or_else(|| {
                     let text = String::from_iter(cell.text.chars().take(40));
@@ -98,13 +99,12 @@ impl Table<'_> {
             } else if Some(column) == self.label_column {
                 *label = without_guard(&cell.text).into();
             }
-            has_extra |= column >= self.width && !cell.text.is_empty();
+            has_extra |= column >= self.dialect.width() && !cell.is_empty();
         }
         ensure!(
             due.next().is_none() && !has_extra,
             "line {line_number} has {} cells, and most lines have {}",
-            cells(line, self.separator).count(),
-            self.width
+            cells(line, self.dialect.separator).count(), self.dialect.width()
         );
         Ok(())
     }

@@ -92,7 +92,7 @@ fn described_stack(description: &str, pages: &[Page]) -> Result<Tensor<'static>>
     if let Some(arrangement) = imagej(description, coding) {
         let count = arrangement.iter().fold(1, |count: usize, (_, len)| count.saturating_mul(*len));
         // A description is often copied to a file of other pages, and then says nothing of it.
-        if count == pages.len() || pages.len() == 1 && source_of(count).is_ok() {
+        if count == pages.len() || count > 1 && pages.len() == 1 && source_of(count).is_ok() {
             return stack(source_of(count)?, arrangement, coding);
         }
         ensure!(
@@ -105,7 +105,7 @@ fn described_stack(description: &str, pages: &[Page]) -> Result<Tensor<'static>>
         let layout = Layout::c(&shape)?;
         let count = if truncated { layout.len() / coding.len() } else { pages.len() };
         if count > 0
-            && count * coding.len() == layout.len()
+            && count.checked_mul(coding.len()) == Some(layout.len())
             && (count == pages.len() || pages.len() == 1)
         {
             let guessed = default_letters(coding, &shape);

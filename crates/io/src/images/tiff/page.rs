@@ -110,7 +110,7 @@ impl Coding {
             "volume tiles, reversed bits and YCbCr outside JPEG are not read"
         );
         ensure!(
-            tags.numbers(BITS)?.iter().all(|&each| each == bits),
+            tags.numbers(BITS, 4)?.iter().all(|&each| each == bits),
             "its samples differ in width"
         );
         let chunk = match tags.number(TILE_WIDTH)? {
@@ -177,17 +177,18 @@ impl Coding {
 impl Page {
     pub(super) fn parse(tags: &Directory<'_>) -> Result<Self> {
         let coding = Coding::parse(tags)?;
-        let is_tiled = tags.number(TILE_OFFSETS)?.is_some();
-        let starts = tags.numbers(if is_tiled { TILE_OFFSETS } else { STRIP_OFFSETS })?;
-        let sizes = tags.numbers(if is_tiled { TILE_SIZES } else { STRIP_SIZES })?;
         let count = coding.chunk_count();
+let is_tiled = tags.number(TILE_OFFSETS)?.is_some();
+        let starts = tags.numbers(if is_tiled { TILE_OFFSETS } else { STRIP_OFFSETS }, count)?;
+        let sizes = tags.numbers(if is_tiled { TILE_SIZES } else { STRIP_SIZES }, count)?;
+        
         ensure!(
             starts.len() >= count && (sizes.len() >= count || coding.is_plain()),
             "the file is damaged: a page has {} of its {count} strips or tiles",
             starts.len().min(sizes.len())
         );
         let mut chunks: Vec<(usize, usize)> = Vec::new();
-        for (index, &start) in starts[..count].iter().enumerate() {
+        for (index, &start) in starts.iter().enumerate() {
             let row_size = || coding.shape[2] * coding.shape[3] * coding.stored.element.size();
             let size =
                 if coding.is_plain() { coding.rows_in(index) * row_size() } else { sizes[index] };
