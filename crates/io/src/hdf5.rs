@@ -152,7 +152,10 @@ impl File {
     fn start_of_values(&self, dataset: &Dataset) -> Result<Option<usize>> {
         let base = self.hdf5.superblock().base_address;
         if let Some(layout) = self.old_layout(dataset.address().saturating_add(base) as usize) {
-            ensure!(layout.get(2) == Some(&1), "its chunks are laid out as by HDF5 1.6.2 or older; save it anew");
+            ensure!(
+                layout.get(2) == Some(&1),
+                "its chunks are laid out as by HDF5 1.6.2 or older; save it anew"
+            );
             return Ok(Some(Endian::Little.get::<u64>(layout, 8)?.saturating_add(base) as usize));
         }
         let header = guarded(|| self.hdf5.get_or_parse_header(dataset.address()))?;

@@ -40,7 +40,8 @@ pub(crate) fn check_file_growth(unpacked: usize, packed: usize) -> Result<()> {
 }
 
 fn check_growth_from(least: usize, unpacked: usize, packed: impl FnOnce() -> usize) -> Result<()> {
-    if unpacked > least { let packed = packed();
+    if unpacked > least {
+        let packed = packed();
         ensure!(
             unpacked / MOST_GROWTH <= packed,
             "{packed} bytes claim to unpack to {unpacked} or more, and the limit is {MOST_GROWTH} \

@@ -61,9 +61,11 @@ fn record(entries: &[Entry]) -> Result<Record<'static>> {
         _ => return Err(invalid!("the model has no valid `format_version`")),
     }
     let (packed, mut unpacked) = (entries.iter().map(|entry| entry.blob.bytes.len()).sum(), 0);
-let named = |entry: &Entry| match array(entry) { Ok(array) => {
-unpacked += array.len() * array.element().size();
-check_growth(unpacked, || packed).map(|()| (entry.name.clone(), array)) }
+    let named = |entry: &Entry| match array(entry) {
+        Ok(array) => {
+            unpacked += array.len() * array.element().size();
+            check_growth(unpacked, || packed).map(|()| (entry.name.clone(), array))
+        }
         Err(cause) => Err(invalid!("cannot read `{}`: {cause}", entry.name.escape_debug())),
     };
     let arrays = entries.iter().filter(|entry| entry.name != meta_entry.name).map(named);

@@ -49,8 +49,8 @@ pub(crate) fn entries(file: &Bytes) -> Result<Vec<Entry>> {
         let start = entry.data_start().unwrap_or(u64::MAX) as usize;
         let bytes = file.part(start, entry.compressed_size() as usize)?;
         total += bytes.len();
-ensure!(total <= file.len(), "the file is damaged: its entries overlap");
-entries.push(Entry { name: name.into(), blob: Blob { bytes, packing }, checksum });
+        ensure!(total <= file.len(), "the file is damaged: its entries overlap");
+        entries.push(Entry { name: name.into(), blob: Blob { bytes, packing }, checksum });
     }
     Ok(entries)
 }

@@ -97,8 +97,8 @@ fn open_file(mut file: Bytes, selection: &Selection) -> Result<Tensor<'static>> 
     // Only NIfTI is commonly gzipped, and its reader unpacks as it goes.
     if !(nifti::FORMAT.recognises)(&file) {
         let packed = file.len();
-file = Blob::file(file).unpacked()?;
-check_file_growth(file.len(), packed)?;
+        file = Blob::file(file).unpacked()?;
+        check_file_growth(file.len(), packed)?;
     }
     ensure!(!file.is_empty(), "the file is empty");
     let formats = || FORMATS.iter().chain([&text::FORMAT]);

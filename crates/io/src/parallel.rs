@@ -13,8 +13,10 @@ thread_local! {
 /// One for each core, or `RAYON_NUM_THREADS`, as for the passes.
 pub(crate) fn thread_count() -> usize {
     static COUNT: OnceLock<usize> = OnceLock::new();
-*COUNT.get_or_init(|| { let asked = std::env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
-    asked.or_else(|| thread::available_parallelism().ok()).map_or(1, std::num::NonZero::get) })
+    *COUNT.get_or_init(|| {
+        let asked = std::env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
+        asked.or_else(|| thread::available_parallelism().ok()).map_or(1, std::num::NonZero::get)
+    })
 }
 
 /// Runs `work` on every task, and returns the error of the earliest that fails.

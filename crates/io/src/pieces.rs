@@ -10,20 +10,22 @@ use crate::limits::working_budget;
 const PIECE: usize = 16 << 20;
 
 /// The tensor whose stored numbers are the values of `tensor`, in storage `order`. They keep their
-/// type unless there is an offset or a gain to apply, or `decodes` asks for floats.
+/// type unless there is an offset or a gain to apply, which gives `f64`, or `widens` asks for `f32`.
 pub(crate) fn arranged<'a>(
     tensor: &Tensor<'a>,
     order: &[usize],
-    decodes: bool,
+    widens: bool,
 ) -> Result<Tensor<'a>> {
     if tensor.is_empty() {
-        return Ok(if decodes { tensor.decoded() } else { tensor.clone() });
+        return Ok(if widens { tensor.decoded() } else { tensor.clone() });
     }
     let reorders = !tensor.layout().of_axes(order).is_c();
     // Decoding reads in small pieces and reordering reads out of order, which only memory bears.
     let mut tensor = tensor.clone();
-    if decodes || !tensor.affine().is_identity() {
+    if !tensor.affine().is_identity() {
         tensor = rereadable(&tensor)?.decoded();
+    } else if widens {
+        tensor = rereadable(&tensor)?.mapped(|value| value);
     }
     if reorders && tensor.source().bytes().is_none() {
         tensor = tensor.spooled(&working_budget(), &Monitor::default())?;

@@ -118,8 +118,18 @@ fn stacked_metadata(parts: &[Tensor<'_>], paths: &[&Path]) -> Metadata {
         labels = paths.iter().map(|path| path.display().to_string()).collect();
     }
     metadata.axes.insert(0, Axis { labels, ..Axis::new("file", AxisKind::Trial) });
-    let is_placed_alike = |other: &&Arc<Metadata>| { let mut entries = other.voxel_to_world.iter().flatten().flatten().zip(metadata.voxel_to_world.iter().flatten().flatten()); entries.all(|(a, b)| (a - b).abs() <= 1e-3) };
-if !all.iter().all(is_placed_alike) { (metadata.voxel_to_world, metadata.world) = (None, None); }
-let quantum = all.iter().filter_map(|part| part.quantum).reduce(f64::max);
+    let is_placed_alike = |other: &&Arc<Metadata>| {
+        let mut entries = other
+            .voxel_to_world
+            .iter()
+            .flatten()
+            .flatten()
+            .zip(metadata.voxel_to_world.iter().flatten().flatten());
+        entries.all(|(a, b)| (a - b).abs() <= 1e-3)
+    };
+    if !all.iter().all(is_placed_alike) {
+        (metadata.voxel_to_world, metadata.world) = (None, None);
+    }
+    let quantum = all.iter().filter_map(|part| part.quantum).reduce(f64::max);
     Metadata { quantum, events: Vec::new(), recorded: None, ..metadata }
 }

@@ -133,8 +133,11 @@ impl Search {
             Content::Array(tensor) => self.arrays.push((name, Ok(tensor))),
             Content::Refused(why) => self.arrays.push((name, Err(why))),
             // Names, of which there may be more than a search goes through.
-Content::List(items) if matches!(items.first().map(Node::read), Some(Ok(Content::Text(_)))) && items.len() > MOST_LISTED => {}
-_ => { for (member, node) in content.members() {
+            Content::List(items)
+                if matches!(items.first().map(Node::read), Some(Ok(Content::Text(_))))
+                    && items.len() > MOST_LISTED => {}
+            _ => {
+                for (member, node) in content.members() {
                     self.visits += 1;
                     if depth == DEEPEST || self.visits > MOST_VISITS {
                         self.gave_up = true;

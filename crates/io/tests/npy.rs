@@ -119,8 +119,8 @@ fn what_is_written_reads_back() {
         (x.slice(s![..;-1, 1.., ..;2]).into(), ElementType::I16, false),
         (x.slice(s![.., ..0, ..]).into(), ElementType::I16, false),
         (permuted, ElementType::I16, false),
-        (calibrated, ElementType::F32, false),
-        (c.scaled(0.5), ElementType::F32, false),
+        (calibrated, ElementType::F64, false),
+        (c.scaled(0.5), ElementType::F64, false),
         (x.mapv(|v| bf16::from_f32(v.into())).into(), ElementType::F32, false),
         (arr0(0.1).into(), ElementType::F64, false),
     ] {

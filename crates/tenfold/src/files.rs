@@ -146,6 +146,10 @@ fn unfolded<'a>(factor: &'a Factor, shape: &[usize], input: &Metadata) -> Result
         .map(|&mode| (mode, input.axes[mode].clone()))
     {
         Some((mode, axis)) if axis.name.is_empty() => Axis { name: format!("mode {mode}"), ..axis },
+        // A voxel's index leads to its place through the affine. A distance from the corner does not.
+        Some((_, axis)) if axis.kind == AxisKind::Space && input.voxel_to_world.is_some() => {
+            Axis { spacing: None, ..axis }
+        }
         Some((_, axis)) => axis,
         None => {
             let labels = (0..count).map(|index| format!("component {index}")).collect();

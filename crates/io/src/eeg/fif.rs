@@ -82,7 +82,11 @@ impl Part {
                     data,
                 }),
             }
-            match fields[3] { ..0 => return Ok(Self(tags)), 1.. if !jumps.insert(at) => break, _ => {} }
+            match fields[3] {
+                ..=-1 => return Ok(Self(tags)),
+                1.. if !jumps.insert(at) => break,
+                _ => {}
+            }
         }
         Err(invalid!("the file is damaged: its tags lead in a circle"))
     }

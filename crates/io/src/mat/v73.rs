@@ -15,14 +15,16 @@ use crate::tree::{Content, Node};
 
 const CLASS: &str = "MATLAB_class";
 
-struct Matlab { size: bytes.len(), file: File,
-size: usize,
+struct Matlab {
+    file: File,
+    size: usize,
     /// Everything that a reference can point to, by its address.
     referents: OnceLock<HashMap<u64, Object>>,
 }
 
 pub(super) fn variables(bytes: Bytes) -> Result<Content> {
-    let matlab = Arc::new(Matlab { file: File::new(bytes)?, referents: OnceLock::new() });
+    let matlab =
+        Arc::new(Matlab { size: bytes.len(), file: File::new(bytes)?, referents: OnceLock::new() });
     let members = matlab.file.root()?.members()?.into_iter();
     let variables = members.filter(|(name, _)| !name.starts_with('#'));
     Ok(Content::Group(variables.map(|(name, object)| (name, matlab.node(object))).collect()))
@@ -91,8 +93,8 @@ impl Matlab {
 
     fn references(self: &Arc<Self>, dataset: &Dataset) -> Result<Vec<Node>> {
         let count = guarded(|| dataset.num_elements())?;
-ensure!(count <= self.size as u64, "the file is damaged: it claims {count} cells");
-let stored = guarded(|| dataset.read_raw_bytes())?;
+        ensure!(count <= self.size as u64, "the file is damaged: it claims {count} cells");
+        let stored = guarded(|| dataset.read_raw_bytes())?;
         let referent = |address| {
             let matlab = self.clone();
             Node::new(move || matlab.node(matlab.referent(address)?).read())

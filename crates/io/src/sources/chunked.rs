@@ -47,7 +47,7 @@ impl Grid {
     }
 
     /// The number of chunks along each axis.
-pub(crate) fn counts(&self) -> Vec<usize> {
+    pub(crate) fn counts(&self) -> Vec<usize> {
         self.shape.iter().zip(&self.chunk).map(|(len, chunk)| len.div_ceil(*chunk)).collect()
     }
 
@@ -211,5 +211,39 @@ impl Source for Chunked {
 
     fn access(&self) -> Access {
         Access::Sequential
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use tenfold_core::{Budget, Monitor, Tensor};
+
+    use super::*;
+
+    #[test]
+    fn a_job_decodes_each_chunk_once() {
+        const SHAPE: [usize; 3] = [41, 700, 900];
+        for chunk in [[1, 700, 900], [1, 33, 900], [6, 128, 128], [41, 100, 100]] {
+            let grid = Grid::new(&SHAPE, &chunk, ElementType::U8).unwrap();
+            let (chunks, calls) =
+                (grid.counts().iter().product::<usize>(), Arc::new(AtomicUsize::new(0)));
+            let (counter, mark) =
+                (calls.clone(), |at: &[usize]| (at[0] + 3 * at[1] + 7 * at[2]) as u8);
+            let source = Chunked::new(grid, Path::new(""), move |place| {
+                counter.fetch_add(1, Ordering::Relaxed);
+                Ok(vec![mark(place); chunk.iter().product()])
+            });
+            let x = Tensor::new(source, Layout::c(&SHAPE).unwrap());
+            let copy = x.spooled(&Budget::unlimited(), &Monitor::default()).unwrap();
+            assert_eq!(calls.load(Ordering::Relaxed), chunks);
+            for (position, &value) in copy.source().bytes().unwrap().iter().enumerate().step_by(997)
+            {
+                let index = x.layout().index_of(position);
+                assert_eq!(value, mark(&[0, 1, 2].map(|axis| index[axis] / chunk[axis])));
+            }
+        }
     }
 }

@@ -21,21 +21,29 @@ use crate::limits::working_budget;
 use crate::open::{Format, Reader};
 use crate::parallel::try_for_each;
 
-pub(crate) const FORMAT: Format = Format {
-    name: "delimited text",
-    recognises: |file| {
-        let is_control =
-            |byte: &u8| *byte < b' ' && !byte.is_ascii_whitespace() && *byte != END_OF_FILE as u8;
-        ["csv", "tsv", "txt"].contains(&&*file.extension()) || encoding_rs::Encoding::for_bom(file).is_some() || !file.iter().take(1024).any(is_control)
-    },
-    reader: Reader::Whole(open),
-};
+pub(crate) const FORMAT: Format =
+    Format { name: "delimited text", recognises: is_text, reader: Reader::Whole(open) };
 
 /// What DOS ended a text with.
 const END_OF_FILE: char = '\x1a';
 
 /// The values that one thread parses at a time.
 const PIECE: usize = 1 << 15;
+
+fn is_text(file: &Bytes) -> bool {
+    let is_control =
+        |byte: &u8| *byte < b' ' && !byte.is_ascii_whitespace() && *byte != END_OF_FILE as u8;
+    match &*file.extension() {
+        "csv" | "tsv" | "txt" => true,
+        // What is left of one of these, cut within its header, can pass for a number or two.
+        "edf" | "bdf" | "npy" | "pgm" | "ppm" | "hdr" | "vhdr" | "vmrk" => false,
+        _ if file.starts_with(b"MATLAB") => false,
+        _ => {
+            encoding_rs::Encoding::for_bom(file).is_some()
+                || !file.iter().take(1024).any(is_control)
+        }
+    }
+}
 
 fn open(file: Bytes) -> Result<Tensor<'static>> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&file);
@@ -104,7 +112,8 @@ impl Table<'_> {
         ensure!(
             due.next().is_none() && !has_extra,
             "line {line_number} has {} cells, and most lines have {}",
-            cells(line, self.dialect.separator).count(), self.dialect.width()
+            cells(line, self.dialect.separator).count(),
+            self.dialect.width()
         );
         Ok(())
     }

@@ -55,7 +55,9 @@ fn write_with_keys(
         let title = |mode| match (&axis(mode).name, &axis(mode).unit) {
             _ if keys == 1 && (is_plain(mode) || !always) => String::new(),
             (name, _) if name.is_empty() => format!("mode {mode}"),
-            (name, Some(unit)) if axis(mode).labels.is_empty() => format!("{name} ({unit})"),
+            (name, Some(unit)) if axis(mode).labels.is_empty() && !is_plain(mode) => {
+                format!("{name} ({unit})")
+            }
             (name, _) => name.clone(),
         };
         let names = (0..columns).map(|column| key(axis(last), column));

@@ -17,8 +17,8 @@ pub(super) fn open(folder: &Path, array: Description) -> Result<Tensor<'static>>
     let as_stored = |lens: &[usize]| Vec::from_iter(array.order.iter().map(|&axis| lens[axis]));
     let grid = Grid::new(&as_stored(&array.shape), &as_stored(&array.chunk), element)?;
     // Looking for a chunk that is not there costs about as much as unpacking a page of it.
-let search = grid.counts().iter().product::<usize>().saturating_mul(4096);
-check_growth(search.max(layout.len() * element.size()), || size_on_disk(folder))?;
+    let search = grid.counts().iter().product::<usize>().saturating_mul(4096);
+    check_growth(search.max(layout.len() * element.size()), || size_on_disk(folder))?;
     let axes = Vec::from_iter(array.axis_names.iter().map(|name| Axis::new(name, AxisKind::Other)));
     let metadata =
         Some(Metadata { axes, ..Metadata::default() }).filter(|known| known.fits(&array.shape));

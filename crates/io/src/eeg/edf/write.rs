@@ -126,7 +126,8 @@ impl Signal {
             other => (other, 1.0),
         };
         let (low, high) = (low * factor, high * factor);
-        let (from, to) = if low == high { (low, low + low.abs().max(1.0)) } else { (low, high) };
+        let (from, to) =
+            if low == high { (low, low + (low.abs() * 1e-5).max(1.0)) } else { (low, high) };
         let written = [field(from, f64::floor), field(to, f64::ceil)];
         let [Some((least, from)), Some((most, to))] = written else {
             return Err(invalid!("the values of {label} reach {low} to {high}, too large for EDF"));
@@ -314,7 +315,7 @@ fn record_length(samples: usize, rate: f64) -> Result<(usize, f64)> {
         ((seconds * rate / len as f64 - 1.0).abs() < tolerance).then_some((len, seconds))
     };
     let dividing = |tolerance| {
-        lengths().filter(|len| samples % len == 0).find_map(|len| timed(len, tolerance))
+        lengths().filter(|len| samples.is_multiple_of(*len)).find_map(|len| timed(len, tolerance))
     };
     let any = |tolerance| lengths().find_map(|len| timed(len, tolerance));
     // A rate that came as an f32 is not known more closely than the second tolerance.

@@ -170,6 +170,11 @@ fn open(file: Bytes) -> Result<Tensor<'static>> {
     header.bytes.part(0, SIZES[header.version])?;
     let mut shape = header.shape()?;
     let mut axes = header.axes(shape.len())?;
+    // CIFTI leaves the axes of space and time unused, and has its own after them.
+    if header.version == 1 && shape.len() > 4 && shape[..4] == [1; 4] {
+        shape.drain(..4);
+        axes.drain(..4);
+    }
     let mut order = Vec::from_iter((0..shape.len()).rev());
     let element = match header.integer(DATATYPE, 0)? {
         code @ (RGB | RGBA) => {

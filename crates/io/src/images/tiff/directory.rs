@@ -83,7 +83,11 @@ impl<'a> Directory<'a> {
     /// The first `most` values of a tag, which are none if it is absent.
     pub(super) fn numbers(&self, tag: u16, most: usize) -> Result<Vec<usize>> {
         let (values, size) = self.stored(tag)?.unwrap_or((&[], 1));
-        (0..values.len()).step_by(size).take(most).map(|at| unsigned(self.endian, values, at, size)).collect()
+        (0..values.len())
+            .step_by(size)
+            .take(most)
+            .map(|at| unsigned(self.endian, values, at, size))
+            .collect()
     }
 
     pub(super) fn text(&self, tag: u16) -> Result<String> {

@@ -178,10 +178,10 @@ impl Page {
     pub(super) fn parse(tags: &Directory<'_>) -> Result<Self> {
         let coding = Coding::parse(tags)?;
         let count = coding.chunk_count();
-let is_tiled = tags.number(TILE_OFFSETS)?.is_some();
+        let is_tiled = tags.number(TILE_OFFSETS)?.is_some();
         let starts = tags.numbers(if is_tiled { TILE_OFFSETS } else { STRIP_OFFSETS }, count)?;
         let sizes = tags.numbers(if is_tiled { TILE_SIZES } else { STRIP_SIZES }, count)?;
-        
+
         ensure!(
             starts.len() >= count && (sizes.len() >= count || coding.is_plain()),
             "the file is damaged: a page has {} of its {count} strips or tiles",
