@@ -148,7 +148,11 @@ NUMBERS = np.array([[1.5, -2, 30], [4, 0.25, 6], [7, 8, 1e-3]])
 ROWS, COLUMNS = ["p", "q r", "s"], ["a", "b", "c"]
 TABLES = [
     ("1.5 -2  30\n 4\t.25 6\n7 8 1.0D-3", None, None),
-    ("\ufeff# a, b, c\r\n1.5, −2, 30,\r\n\r\n4, 0.25, +6,\r\n,,,\r\n7, 8, 1e-3,\r\n", None, None),
+    (
+        "\ufeff# a, b, c\r\n1.5, \u22122, 30,\r\n\r\n4, 0.25, +6,\r\n,,,\r\n7, 8, 1e-3,\r\n",
+        None,
+        None,
+    ),
     ("sep=;\nRun 3;;\n\na;b;c\n1,5;-2;30\n4;0,25;6\n7;8;0,001\nBy a lab;;\n", None, COLUMNS),
     ('id,a,b,c\rp,"1,5",-2,30\r"q r",4,"0,25",6\rs,7,8,"0,001"', ROWS, COLUMNS),
     ('"a" "b" "c"\n"p" 1.5 -2 30\n"q r" 4 0.25 6\n"s" 7 8 0.001\n', ROWS, COLUMNS),
@@ -193,6 +197,7 @@ def test_missing_values_and_groups(tmp_path, text, expected):
         (b"1,2x,3\n4,5,6\n7,8,9\n1,2,3", 'line 1, column 2: "2x" is not a number'),
         (b"#DIV/0!,2,3\n4,5,6\n7,8,9", 'line 1, column 1: "#DIV/0!" is not a number'),
         (b"a,b\n1,5%\n2,6%\n3,7%", 'line 2, column 2: "5%" is not a number'),
+        (b"0,1,2\n1.,-2.0,5,-2.0,", "line 1 has 3 cells"),
         (b"1,2,3\n4,5,6\n7,8", "line 3 has 2 cells, and most lines have 3"),
         (b"1,234\t5\n6\t7", "decimals or thousands"),
         (b"\xb5V,b\n1,2", "line 1 is not UTF-8"),

@@ -101,7 +101,9 @@ def test_brainvision_layouts(tmp_path, kind, orientation):
     common = f"DataFile=C:\\old\\name.eeg\r\nDataOrientation={orientation}\r\n"
     if kind == "text":
         lines = ["title"] + ["name " + " ".join(f"{v},0" for v in row) for row in ordered]
-        rest = "DataFormat=ASCII\r\n[ASCII Infos]\r\nDecimalSymbol=,\r\nSkipLines=1\r\nSkipColumns=1"
+        rest = (
+            "DataFormat=ASCII\r\n[ASCII Infos]\r\nDecimalSymbol=,\r\nSkipLines=1\r\nSkipColumns=1"
+        )
         data = "\r\n".join(lines).encode()
     else:
         name = {"i2": "INT_16", "u2": "UINT_16", "i4": "INT_32", "f4": "IEEE_FLOAT_32"}[kind[1:]]
@@ -165,7 +167,12 @@ def test_edf_of_mixed_rates_gaps_and_triggers(tmp_path):
         edfio.EdfSignal(codes, 10, label="Status", **whole),
     ]
     content = edfio.Edf(signals, annotations=[edfio.EdfAnnotation(3.5, None, "late")]).to_bytes()
-    for old, new in ("EDF+C", "EDF+D"), ("+2\x14", "+7\x14"), ("+3\x14", "+8\x14"), ("+3.5", "+8.5"):
+    for old, new in (
+        ("EDF+C", "EDF+D"),
+        ("+2\x14", "+7\x14"),
+        ("+3\x14", "+8\x14"),
+        ("+3.5", "+8.5"),
+    ):
         content = content.replace(old.encode(), new.encode())
     (path := tmp_path / "x.edf").write_bytes(content)
     with pytest.raises(ValueError, match=r"10 Hz \(fast\); 2 Hz \(slow\).*--channels"):

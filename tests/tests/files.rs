@@ -4,8 +4,8 @@ use serde_json::Value;
 use tenfold::{AxisKind, ChannelType, Selection, open};
 use tenfold_tests::test_data;
 
-fn list<T: serde::de::DeserializeOwned>(value: &Value) -> Option<Vec<T>> {
-    serde_json::from_value(value.clone()).ok()
+fn numbers(list: &Value) -> Vec<usize> {
+    serde_json::from_value(list.clone()).unwrap()
 }
 
 #[test]
@@ -15,7 +15,8 @@ fn every_sample_reads_as_its_reference_reader_has_it() {
     for (name, entry) in entries.as_object().unwrap() {
         let others = entry["others"].as_array().unwrap();
         for expected in others.iter().chain([entry]) {
-            let channels = list(&expected["channels"]);
+            let channels: Option<Vec<String>> =
+                serde_json::from_value(expected["channels"].clone()).unwrap();
             // A file of one array must need no selection.
             let selection = match (others.is_empty(), &channels) {
                 (true, _) => Selection::default(),
@@ -26,7 +27,7 @@ fn every_sample_reads_as_its_reference_reader_has_it() {
                 },
             };
             let x = open(test_data(name).unwrap(), &selection).unwrap();
-            assert_eq!(x.shape(), list::<usize>(&expected["shape"]).unwrap(), "{name}");
+            assert_eq!(x.shape(), numbers(&expected["shape"]), "{name}");
 
             let values = x.to_array::<f64>().unwrap();
             let known = || values.iter().filter(|value| !value.is_nan());
@@ -41,7 +42,7 @@ fn every_sample_reads_as_its_reference_reader_has_it() {
                 "{name}"
             );
             for sample in expected["samples"].as_array().unwrap() {
-                let value = values[&list::<usize>(&sample["index"]).unwrap()[..]];
+                let value = values[&numbers(&sample["index"])[..]];
                 assert!(
                     is_near(value, &sample["value"], norm / (x.len() as f64).sqrt()),
                     "{name}: {sample}"
