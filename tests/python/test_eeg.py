@@ -129,6 +129,13 @@ def test_baselines_measures_and_means(rng, measure, average):
     assert worst(found, 10 * np.log10(exact) if measure == "db" else exact) < 1e-5
 
 
+def test_a_baseline_that_is_cropped_away_becomes_the_whole_time(rng):
+    info = mne.create_info(2, 100, "eeg")
+    found = tenfold.tfr(mne.EpochsArray(rng.normal(size=(5, 2, 200)), info, tmin=-0.2), [4])
+    assert np.asarray(found).mean() == pytest.approx(1)
+    assert "all of that is the baseline" in found.notes[0]
+
+
 def test_a_flat_channel_stays_finite(rng):
     x = rng.normal(size=(2, 1000))
     x[1] = 0.1

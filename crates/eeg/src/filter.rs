@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use ndarray::{Array2, Axis};
 use realfft::RealFftPlanner;
-use tenfold_core::{Result, ensure};
+use tenfold_core::{Result, ensure, invalid};
 
 use crate::Interval;
 use crate::fourier::{Forward, quick_length};
@@ -117,9 +117,8 @@ impl Signal for Filtered<'_> {
                     extend(row.to_slice().expect("in C order"), place.start, extended);
                     let spectrum = transform.run();
                     spectrum.iter_mut().zip(&gains).for_each(|(bin, gain)| *bin *= gain);
-                    (inverse.process_with_scratch(spectrum, &mut filtered, &mut scratch)).map_err(
-                        |_| tenfold_core::invalid!("the values are too large to filter"),
-                    )?;
+                    (inverse.process_with_scratch(spectrum, &mut filtered, &mut scratch))
+                        .map_err(|_| invalid!("the values are too large to filter"))?;
                     let out = out.into_slice().expect("in C order");
                     out.copy_from_slice(&filtered[half as usize..][..times.len()]);
                 }

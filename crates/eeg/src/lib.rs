@@ -1,6 +1,6 @@
 //! Lazy filters, epochs and wavelets for EEG recordings.
 //!
-//! Each step is a [`Signal`](signal::Signal) that reads a stretch of time from the step before it.
+//! Each step is a `Signal` that reads a stretch of time from the step before it.
 //! The last one becomes a tensor whose tiles are such stretches, so a recording of any length is
 //! read once, in order, and in bounded memory.
 

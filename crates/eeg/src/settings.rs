@@ -279,7 +279,7 @@ deserialize_text_or!(Frequencies, Vec<f64>, Frequencies, "frequencies are a list
 /// `none` or an interval.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Baseline {
-    /// The time up to zero or, where the recording starts at zero or later, all of it.
+    /// The time up to zero or, where cropping leaves none before zero, all of it.
     #[default]
     Auto,
     /// Values stay in the recording's unit.

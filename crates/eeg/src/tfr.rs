@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::ArrayViewMut3;
-use tenfold_core::{Axis, AxisKind, Budget, Layout, Metadata, Monitor, Result, Tensor, ensure};
+use tenfold_core::{
+    Axis, AxisKind, Budget, Layout, Metadata, Monitor, Result, Tensor, ensure, invalid,
+};
 use tenfold_cpu::{in_parallel, thread_count};
 
 use crate::settings::MOST_FREQUENCIES;
@@ -31,8 +33,8 @@ impl TfrSettings {
         let mut chain = self.steps.chain(x, true, budget, monitor)?;
         let wavelets = self.wavelets(&chain)?;
         let frames = self.frames(&chain, &wavelets)?;
+        let baseline = self.baseline_of(&mut chain, frames)?;
         let transform = |frames| Transform::new(&chain, &wavelets, frames, self.measure);
-        let baseline = self.baseline_of(&chain, frames)?;
         let gains = baseline
             .map(|frames| transform(frames)?.inverse_means(chain.trials(), monitor))
             .transpose()?;
@@ -57,8 +59,7 @@ impl TfrSettings {
                 }
                 Ok(())
             });
-        let notes = std::mem::take(&mut chain.notes);
-        Ok(Prepared { tensor: tensor.with_metadata(Some(Arc::new(metadata))), notes })
+        Ok(Prepared { tensor: tensor.with_metadata(Some(Arc::new(metadata))), notes: chain.notes })
     }
 
     fn wavelets(&self, chain: &Chain<'_>) -> Result<Vec<Morlet>> {
@@ -127,7 +128,7 @@ impl TfrSettings {
         };
         let all = Frames { first: 0, step, count: samples.div_ceil(step) };
         all.within(before, (samples - 1) as f64 - after).ok_or_else(|| {
-            tenfold_core::invalid!(
+            invalid!(
                 "cropping {:.3} s at each end leaves nothing of {} s: use higher frequencies, fewer cycles or a smaller crop",
                 before.max(after) / rate,
                 samples as f64 / rate
@@ -136,24 +137,27 @@ impl TfrSettings {
     }
 
     /// Those of `frames` that lie in the baseline.
-    fn baseline_of(&self, chain: &Chain<'_>, frames: Frames) -> Result<Option<Frames>> {
+    fn baseline_of(&self, chain: &mut Chain<'_>, frames: Frames) -> Result<Option<Frames>> {
         let (first, rate) = chain.clock()?;
-        let interval = match self.baseline {
-            Baseline::None => return Ok(None),
-            Baseline::Auto => Interval(None, (first < 0.0).then_some(0.0)),
-            Baseline::Within(interval) => interval,
-        };
         let sample = |time: f64| (time - first) * rate;
-        let within =
-            frames.within(interval.0.map_or(0.0, sample), interval.1.map_or(f64::INFINITY, sample));
+        let within = |Interval(from, to)| {
+            frames.within(from.map_or(0.0, sample), to.map_or(f64::INFINITY, sample))
+        };
         let time = |frame| first + frames.sample(frame) as f64 / rate;
-        ensure!(
-            within.is_some(),
-            "the baseline {interval} lies outside the {:.3} to {:.3} s that are left after cropping: use another baseline, higher frequencies or a smaller crop",
-            time(0),
-            time(frames.count - 1)
-        );
-        Ok(within)
+        let left = format!("{:.3} to {:.3} s", time(0), time(frames.count - 1));
+        Ok(match self.baseline {
+            Baseline::None => None,
+            Baseline::Auto if first >= 0.0 => Some(frames),
+            Baseline::Auto => within(Interval(None, Some(0.0))).or_else(|| {
+                chain
+                    .notes
+                    .push(format!("cropping leaves only {left}, so all of that is the baseline"));
+                Some(frames)
+            }),
+            Baseline::Within(interval) => Some(within(interval).ok_or_else(|| {
+                invalid!("the baseline {interval} lies outside the {left} that cropping leaves")
+            })?),
+        })
     }
 
     /// The labels and the shape of the result.

@@ -133,9 +133,12 @@ impl Ruler {
             (_, Some((first, step))) => (value - first) / step,
             _ => value,
         };
-        self.marks()
-            .into_iter()
-            .map(|value| Tick { place: self.cell(index_of(value)), text: number(value, 6) })
-            .collect()
+        let is_named =
+            !(self.has_coordinates() || self.is(AxisKind::Trial) || self.axis.labels.is_empty());
+        let tick = |value: f64| Tick {
+            place: self.cell(index_of(value)),
+            text: if is_named { self.name_of(value as usize) } else { number(value, 6) },
+        };
+        self.marks().into_iter().map(tick).collect()
     }
 }

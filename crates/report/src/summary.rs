@@ -28,6 +28,7 @@ pub(crate) fn title(subject: &Subject<'_>) -> String {
 pub(crate) fn heading(subject: &Subject<'_>) -> String {
     let names = (0..subject.shape.len()).map(|mode| Ruler::of(subject, mode).title());
     let axes = subject.metadata.map(|_| Vec::from_iter(names).join(" × ")).unwrap_or_default();
+    let fact = |title: &str, html: &str| format!("<div><dt>{title}</dt><dd>{html}</dd></div>");
     let (mut facts, mut notes) = (String::new(), String::new());
     for (title, text) in &subject.highlights {
         let text = escaped(text);
@@ -35,8 +36,12 @@ pub(crate) fn heading(subject: &Subject<'_>) -> String {
             // These have sections of their own.
             "" | "cocluster" | "weights" | "singular values" | "component norms" | "variance"
             | "% of variance" => {}
-            "note" | "warning" => notes += &format!("<p class=\"note\">{text}</p>"),
-            _ => facts += &format!("<div><dt>{title}</dt><dd>{text}</dd></div>"),
+            // A row of the table of ranks.
+            "recommended" => {
+                facts += &fact("recommended rank", text.split_whitespace().next().unwrap_or(""))
+            }
+            "note" => notes += &format!("<p class=\"note\">{text}</p>"),
+            _ => facts += &fact(title, &text),
         }
     }
     format!(
