@@ -120,3 +120,13 @@ def test_the_notebooks_styles_are_left_alone(rng):
 def test_the_page_is_written_as_it_is_returned(rng, tmp_path):
     page = tenfold.svd(rng.random((5, 6)), 2).report(tmp_path / "report.html")
     assert (tmp_path / "report.html").read_text(encoding="utf-8") == page
+
+
+def test_spatial_ica_of_a_real_scan_gives_maps_and_no_run_offsets(test_data):
+    scan = test_data / "real/fmri/haxby_bold_1slice.nii.gz"
+    model = tenfold.ica(scan, 10, mode=3, mask="auto", detrend=3, runs=12)
+    courses = model.mixing.T.reshape(10, 12, 121)
+    assert (courses.mean(2).var(1) / courses.var((1, 2))).max() < 1e-6
+    page = Page(model.report())
+    assert len(page.images) == 10
+    assert page.picture(0).shape == (20, 40, 4)
