@@ -102,3 +102,8 @@ pub fn stored_in<E: Clone>(x: &ArrayD<E>, order: &[usize]) -> ArrayD<E> {
     places.sort_by_key(|&place| order[place]);
     x.view().permuted_axes(order).as_standard_layout().into_owned().permuted_axes(places)
 }
+
+/// Runs the examples of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayD, Slice};
+use ndarray::{Array2, ArrayD, ArrayView2, Slice};
 use serde::{Deserialize, Serialize};
 use tenfold_core::{Layout, Record, Result, Tensor, ensure, shape_text};
 use tenfold_linalg::Matrix;
 
+use crate::cp::model::sample_axis;
 use crate::{Factor, Job, Modes};
 
 /// Which unfolding of what tensor a matrix is.
@@ -44,6 +45,22 @@ impl Folding {
             shape_text(right.shape())
         );
         Ok(())
+    }
+
+    /// The factor to hold while new data `x` is fitted, as rows, and the axes that it runs over:
+    /// whichever does not run over the samples.
+    pub(crate) fn held<'m>(
+        &self,
+        (left, right): (&'m Matrix, &'m Matrix),
+        x: &Tensor<'_>,
+        samples: Option<usize>,
+    ) -> Result<(Vec<usize>, ArrayView2<'m, f64>)> {
+        Ok(match sample_axis(&self.shape, x, samples)? {
+            Some(axis) if !self.mode.axes().contains(&axis) => {
+                (self.mode.axes().to_vec(), left.t())
+            }
+            _ => (self.mode.others(x.ndim()), right.view()),
+        })
     }
 
     /// The two named factors of `left right`.

@@ -8,11 +8,13 @@ mod cocluster;
 mod components;
 mod cp;
 
+mod equations;
 mod factored;
 mod input;
 mod job;
 mod krylov;
 mod method;
+mod missing;
 mod momentum;
 mod nmf;
 mod nonnegative;

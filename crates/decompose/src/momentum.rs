@@ -1,40 +1,43 @@
-//! Extrapolation of a nonnegative factor along its last step, after Ang and Gillis (2019).
+//! Extrapolation through the slow stretches of alternating least squares.
 
-use ndarray::Array2;
-use tenfold_linalg::{Matrix, inner};
+use ndarray::{Array, ArrayRef, Dimension, Zip};
 
-/// How far to extrapolate. The share grows while that pays, and is cut back when it overshoots.
+/// How far each block is carried beyond its update. The share grows while the fit improves, and
+/// falls back when it does not (after Ang, Cohen, Gillis and Hien).
+#[derive(Clone, Copy)]
 pub(crate) struct Momentum {
     share: f64,
     ceiling: f64,
-    merit: f64,
+    rests: bool,
 }
 
 impl Momentum {
+    /// The first sweep has no step before it to follow.
     pub(crate) fn new() -> Self {
-        Self { share: 0.5, ceiling: 1.0, merit: f64::NEG_INFINITY }
+        Self { share: 0.4, ceiling: 1.0, rests: true }
     }
 
-    /// Where the next update should start, if not from `new`, which the last one reached from
-    /// `ahead`. The `merit` of `new` is to be maximised, and is uncertain by `rounding`.
-    pub(crate) fn carry(
-        &mut self,
-        old: &Matrix,
-        ahead: &Matrix,
-        new: &Matrix,
-        merit: f64,
-        rounding: f64,
-    ) -> Option<Array2<f64>> {
-        let gain = merit - std::mem::replace(&mut self.merit, merit);
-        let step = new - old;
-        // Where the merit is lost in rounding, an update that pulls against the step is the sign.
-        let pulls_back = || inner(&(new - ahead), &step) < 0.0;
-        if gain < -rounding || (gain < rounding && pulls_back()) {
-            (self.ceiling, self.share) = (self.share, self.share / 1.5);
-            return None;
+    /// Takes the outcome of a sweep.
+    pub(crate) fn adapt(&mut self, improved: bool) {
+        if improved {
+            self.share = self.ceiling.min(self.share * 1.1);
+            self.ceiling = (self.ceiling * 1.02).min(1.0);
+        } else if !self.rests {
+            self.ceiling = self.share;
+            self.share /= 1.5;
         }
-        self.share = self.ceiling.min(1.1 * self.share);
-        self.ceiling = (1.05 * self.ceiling).min(1.0);
-        Some((step * self.share + new).mapv_into(|value| value.max(0.0)))
+        self.rests = !improved;
+    }
+
+    /// `new`, carried further along its step from `old`.
+    pub(crate) fn ahead<D: Dimension>(
+        &self,
+        old: &ArrayRef<f64, D>,
+        new: &ArrayRef<f64, D>,
+        nonnegative: bool,
+    ) -> Array<f64, D> {
+        let share = if self.rests { 0.0 } else { self.share };
+        let least = if nonnegative { 0.0 } else { f64::NEG_INFINITY };
+        Zip::from(new).and(old).map_collect(|new, old| (new + share * (new - old)).max(least))
     }
 }

@@ -61,6 +61,11 @@ impl Entry {
         }
     }
 
+    /// The name of every method.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        crate::entries().map(|entry| entry.name)
+    }
+
     /// The method called `name`.
     pub fn named(name: &str) -> Result<&'static Self> {
         crate::entries()

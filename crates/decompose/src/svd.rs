@@ -8,6 +8,7 @@ use tenfold_core::{Record, Result, Tensor, ensure};
 use tenfold_linalg::{self as linalg, Matrix, product, scale_rows};
 
 use crate::canonical::signs;
+use crate::cp::model::features_of;
 use crate::input::{Input, Missing};
 use crate::krylov::Eigenpairs;
 use crate::method::brief;
@@ -167,5 +168,21 @@ impl Model for Svd {
 
     fn block(&self, job: &Job<'_>, ranges: &[Range<usize>]) -> Result<Tensor<'static>> {
         self.folding.block(job, (&(&self.u * &self.s), &self.vt), ranges)
+    }
+
+    /// A row of coordinates for each new row of the unfolding, as in `u · diag(s)`, or for each
+    /// new column if the samples lie along an axis of the columns.
+    fn transform(
+        &self,
+        job: &Job<'_>,
+        x: &Tensor<'_>,
+        mode: Option<usize>,
+    ) -> Result<Tensor<'static>> {
+        let (axes, held) = self.folding.held((&self.u, &self.vt), x, mode)?;
+        let input = Input::check(job, x, Missing::Refused)?;
+        let matrix = Unfolding::new(&input.tensor, &axes)?;
+        let scores =
+            matrix.rows_of(&job.product(&matrix.tensor, FIBRE, &matrix.to_stored(&held))?)?;
+        Ok(features_of(scores.reversed_axes(), &input, 0, &[]))
     }
 }

@@ -68,8 +68,9 @@ pub fn devices() -> Vec<DeviceInfo> {
     .collect()
 }
 
-/// A copy of `x` that stays on the device. Jobs on it run there with no upload, and products of
-/// it stay there too. Under [`Device::Auto`] that is the best real GPU, or else the CPU.
+/// `x`, kept on the device. Jobs on it run there with no upload, and products of
+/// it stay there too. Under [`Device::Auto`] that is the best real GPU, or else the CPU, which
+/// shares `x`'s memory.
 pub fn to_device<'a>(x: impl Into<Tensor<'a>>, options: &Options) -> Result<Tensor<'a>> {
     let x = prepare(x, options)?;
     let demand = Demand { work: f64::INFINITY, float: Float::F32 };

@@ -42,10 +42,11 @@ impl<M: Model + ?Sized> Fitted<M> {
     /// The whole tensor in C order, computed piece by piece as it is read. It can be written to
     /// a file in bounded memory.
     pub fn reconstruct_lazily<'a>(&'a self, options: &'a Options) -> Result<Tensor<'a>> {
-        match (options.precision, self.input.dtype.float()) {
+        let tensor = match (options.precision, self.input.dtype.float()) {
             (Precision::F32, _) | (Precision::Auto, Float::F32) => self.lazily::<f32>(options),
             _ => self.lazily::<f64>(options),
-        }
+        };
+        Ok(tensor?.with_metadata(self.input.metadata.clone()))
     }
 
     fn lazily<'a, T: Real>(&'a self, options: &'a Options) -> Result<Tensor<'a>> {

@@ -2,6 +2,7 @@
 
 mod counts;
 mod faults;
+mod fixtures;
 mod hard_inputs;
 mod nmf;
 mod preparation;

@@ -107,6 +107,27 @@ fn a_component_that_few_samples_have_is_not_missed() {
 }
 
 #[test]
+fn the_fitted_data_transforms_to_its_own_coordinates() {
+    let (x, options) = (gaussian(&[9, 4, 5], 0), Options::default());
+    let model = svd(&x, &SvdSettings::new(3), &options).unwrap();
+    let features = |x: ndarray::ArrayViewD<'_, f64>| {
+        model.transform(x, None, &options).unwrap().to_array::<f64>().unwrap()
+    };
+    assert!(
+        relative_distance(
+            &features(x.slice(s![..2, .., ..]).into_dyn()),
+            &(&model.u * &model.s).slice(s![..2, ..])
+        ) < 1e-5
+    );
+    assert!(
+        relative_distance(
+            &features(x.slice(s![.., ..1, ..]).into_dyn()),
+            &(&model.vt.t() * &model.s).slice(s![..5, ..])
+        ) < 1e-5
+    );
+}
+
+#[test]
 fn bad_settings_are_named() {
     let (x, options) = (gaussian(&[4, 5, 6], 0), Options::default());
     assert_refused(svd(&x, &SvdSettings::new(5), &options), &["from 1 to 4", "4 x 30"]);

@@ -10,7 +10,7 @@ use tenfold::{
 };
 
 use crate::arguments::{Running, Start, Stopping, modes};
-use crate::commands::files::Input;
+use crate::commands::eeg::Recording;
 use crate::fitting::{FitCommand, about, with_small_arrays};
 use crate::print::{Printer, table};
 
@@ -260,7 +260,7 @@ pub struct Change {
     #[arg(long, value_name = "N", value_parser = modes)]
     mode: Option<Modes>,
     #[command(flatten)]
-    input: Input,
+    input: Recording,
     #[command(flatten)]
     running: Running,
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 use tenfold::io::Output;
 use tenfold::{Nonnegative, Result, shape_text};
 
-use super::files::Input;
+use super::eeg::Recording;
 use crate::arguments::{Running, Start, Stopping, modes};
 use crate::fitting::{FitCommand, about};
 use crate::print::Printer;
@@ -95,7 +95,7 @@ pub struct Transform {
     #[arg(long, value_name = "N")]
     mode: Option<usize>,
     #[command(flatten)]
-    input: Input,
+    input: Recording,
     #[command(flatten)]
     running: Running,
 }

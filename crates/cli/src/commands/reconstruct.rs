@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
-use tenfold::io::Output;
+use tenfold::io::{Output, TensorFormat};
 use tenfold::{Result, shape_text};
 
 use crate::arguments::Running;
@@ -15,7 +15,7 @@ use crate::print::Printer;
 pub struct Reconstruct {
     /// A model file
     model: PathBuf,
-    /// The file to write
+    /// The file to write: .npy, or any other format that `convert` writes
     #[arg(short, long, value_name = "OUT.npy")]
     output: PathBuf,
     #[command(flatten)]
@@ -25,10 +25,11 @@ pub struct Reconstruct {
 impl Reconstruct {
     pub fn run(self, printer: Printer) -> Result<()> {
         let (model, inputs) = (tenfold::load(&self.model)?, std::slice::from_ref(&self.model));
+        TensorFormat::of(&self.output)?;
         let output = Output::create(&self.output, inputs)?;
         let options = self.running.options();
         let x = model.reconstruct_lazily(&options).map_err(|error| about(inputs, error))?;
-        output.write_npy(&x)?;
+        output.write_tensor(&x)?;
         let text = format!(
             "wrote a {} tensor of {} to {}",
             shape_text(x.shape()),

@@ -8,10 +8,10 @@ use tenfold_core::Result;
 use tenfold_linalg::{Matrix, inner, product, row_gram};
 
 use super::contractions::{Contractions, in_rows};
-use super::equations::{Equations, Gram, pair, pair_products};
-use super::missing::Observed;
-use super::momentum::Momentum;
 use crate::Job;
+use crate::equations::{Equations, Gram, pair, pair_products};
+use crate::missing::Observed;
+use crate::momentum::Momentum;
 
 /// The sweeps over which progress is judged. One is too few just after momentum has been dropped.
 const WINDOW: usize = 5;

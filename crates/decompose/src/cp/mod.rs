@@ -3,11 +3,8 @@
 mod algebra;
 mod als;
 pub(crate) mod contractions;
-pub(crate) mod equations;
 mod matching;
-pub(crate) mod missing;
 pub(crate) mod model;
-pub(crate) mod momentum;
 mod rank;
 mod search;
 
@@ -17,13 +14,13 @@ use tenfold_core::{Error, Record, Result, Tensor, ensure, shape_text};
 use tenfold_linalg::{row_gram, scale_rows};
 
 use crate::input::{Input, Missing};
+use crate::missing::{Observed, Undetermined};
 pub use crate::nonnegative::Nonnegative;
 use crate::stopping::{Stopping, check_tol};
 use crate::{Entry, Fit, Job, Method};
 pub use algebra::{fibre, fold, khatri_rao, kronecker, matricized_product, outer, slice, unfold};
 use als::{Als, Descent, Factors, Problem};
 pub use matching::{FactorMatch, factor_match};
-use missing::{Observed, Undetermined};
 pub use model::Cp;
 use model::{normalize, residual_of};
 pub use rank::{RankRow, RankSettings, RankTable};

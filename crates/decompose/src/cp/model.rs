@@ -9,11 +9,12 @@ use tenfold_linalg::{row_gram, row_norms, scale_rows};
 use super::algebra::{check_factors, row_products};
 use super::als::Factors;
 use super::contractions::Contractions;
-use super::equations::{Equations, Gram, pair_products};
-use super::missing::Observed;
 use crate::canonical::{by_energy, inverse_or_zero, signs};
+use crate::equations::{Equations, Gram, pair_products};
 use crate::input::{Input, Missing};
 use crate::method::brief;
+use crate::missing::Observed;
+use crate::missing::Undetermined;
 use crate::{Factor, Folding, Job, Model};
 
 /// Two components whose congruence is below this mostly cancel each other.
@@ -239,7 +240,7 @@ impl Model for Cp {
         let gram = pairs.as_ref().map_or(Gram::Shared(shared.view()), |own| Gram::Each(own.view()));
         let equations = Equations { target: target.view(), gram, epsilon: job.epsilon() };
         let features = equations.solution(self.nonnegative.contains(&mode)).reversed_axes();
-        let empty = super::missing::Undetermined::of(job, &input)?;
+        let empty = Undetermined::of(job, &input)?;
         Ok(features_of(features, &input, 0, &empty.0[mode]))
     }
 }

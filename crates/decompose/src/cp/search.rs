@@ -7,11 +7,11 @@ use tenfold_core::{Result, Tensor};
 use tenfold_linalg::{product, row_norms, scale_rows};
 
 use super::als::{Als, Descent, Factors, Problem};
-use super::equations::pair;
-use super::missing::Observed;
 use crate::Job;
 use crate::canonical::inverse_or_zero;
+use crate::equations::pair;
 use crate::input::Input;
+use crate::missing::Observed;
 use crate::subspace::{Accuracy, leading_along};
 
 /// The most sweeps of a search.

@@ -14,7 +14,7 @@ use crate::unfolding::{FIBRE, Unfolding};
 use crate::{Fit, Job, nonnegative};
 
 /// The iterations between two looks at the error.
-const WINDOW: usize = 5;
+pub(super) const WINDOW: usize = 5;
 
 /// The looks over which progress is judged. NMF crosses plateaus, and momentum makes the error
 /// swing, so a single one would be fooled.
@@ -22,6 +22,11 @@ const LOOKS: usize = 2;
 
 /// Below this error, progress is judged in absolute terms: an exact fit is approached for ever.
 const NEARLY_EXACT: f64 = 0.01;
+
+/// Takes a look at the error, as is due every [`WINDOW`] iterations.
+pub(super) fn watch(stopping: &mut Stopping<'_>, error: f64) {
+    stopping.watch_over(LOOKS, error, (LOOKS * WINDOW) as f64 * error.max(NEARLY_EXACT));
+}
 
 /// Improves the components and weights of `start`, and returns them as rows in C order.
 pub(super) fn run(
@@ -41,6 +46,7 @@ pub(super) fn run(
         weights: x.companion_of(weights)?,
         ahead: None,
         momentum: Momentum::new(),
+        merit: f64::NEG_INFINITY,
     };
     let missing = input.summary.missing;
     let by_sweeps = settings.loss == Loss::Frobenius && missing == 0;
@@ -70,7 +76,7 @@ pub(super) fn run(
         if looks {
             let objective = loss + state.penalties.total(&state.sums, &sums_of(&state.components));
             let error = (2.0 * objective.max(0.0) / unit.max(FLOOR)).sqrt();
-            stopping.watch_over(LOOKS, error, (LOOKS * WINDOW) as f64 * error.max(NEARLY_EXACT));
+            watch(&mut stopping, error);
         }
         stopping.end_iteration(residual.map(|residual| input.relative_error(residual)))?;
     }
@@ -89,6 +95,8 @@ struct State<'a> {
     /// The components, carried further along their last step.
     ahead: Option<Array2<f64>>,
     momentum: Momentum,
+    /// The energy that the last iteration explained, less its penalties.
+    merit: f64,
 }
 
 impl State<'_> {
@@ -130,7 +138,11 @@ impl State<'_> {
         if solver == NmfSolver::Hals {
             let merit = explained - 2.0 * self.penalties.total(&self.sums, &sums_of(&next));
             let rounding = 4.0 * self.job.epsilon() * explained;
-            self.ahead = self.momentum.carry(&self.components, &ahead, &next, merit, rounding);
+            let gain = merit - std::mem::replace(&mut self.merit, merit);
+            // Where the gain is lost in rounding, an update that pulls against the step is the sign.
+            let pulls_along = || inner(&(&next - &ahead), &(&next - &self.components)) >= 0.0;
+            self.momentum.adapt(gain > rounding || (gain >= -rounding && pulls_along()));
+            self.ahead = Some(self.momentum.ahead(&self.components, &next, true));
         }
         self.components = next;
         Ok(explained)

@@ -8,7 +8,7 @@ use super::masked::{Slab, stored_companion, undetermined};
 use super::{Nmf, check_values};
 use crate::Job;
 use crate::canonical::inverse_or_zero;
-use crate::cp::model::{features_of, sample_axis};
+use crate::cp::model::features_of;
 use crate::input::{Input, Missing};
 use crate::stopping::Stopping;
 use crate::unfolding::{FIBRE, Unfolding};
@@ -25,13 +25,8 @@ pub(super) fn of(
     x: &Tensor<'_>,
     mode: Option<usize>,
 ) -> Result<Tensor<'static>> {
-    let rows = &model.folding.mode;
-    let (axes, mut held) = match sample_axis(&model.folding.shape, x, mode)? {
-        Some(axis) if !rows.axes().contains(&axis) => {
-            (rows.axes().to_vec(), model.w.t().to_owned())
-        }
-        _ => (rows.others(x.ndim()), model.h.clone()),
-    };
+    let (axes, held) = model.folding.held((&model.w, &model.h), x, mode)?;
+    let mut held = held.to_owned();
     let input = Input::check(job, x, Missing::Allowed)?;
     check_values(&input, model.loss)?;
     let matrix = Unfolding::new(&input.tensor, &axes)?;

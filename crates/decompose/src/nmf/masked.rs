@@ -7,20 +7,16 @@ use tenfold_core::{FLOOR, Result, Tensor};
 use tenfold_linalg::{Matrix, row_gram};
 
 use super::NmfSettings;
+use super::descent::{WINDOW, watch};
 use super::penalty::{Penalties, sums_of};
 use crate::cp::contractions::in_rows;
-use crate::cp::equations::{Equations, Gram, pair, pair_products};
-use crate::cp::missing::Observed;
-use crate::cp::momentum::Momentum;
+use crate::equations::{Equations, Gram, pair, pair_products};
 use crate::input::Input;
+use crate::missing::Observed;
+use crate::momentum::Momentum;
 use crate::stopping::Stopping;
 use crate::unfolding::{FIBRE, Unfolding};
 use crate::{Fit, Job};
-
-/// The iterations over which progress is judged, and the error below which that is in absolute
-/// terms.
-const WINDOW: usize = 10;
-const NEARLY_EXACT: f64 = 0.01;
 
 /// The rounds of coordinate descent in an update. They are cheap beside building the equations.
 const ROUNDS: usize = 4;
@@ -172,7 +168,7 @@ pub(super) fn run(
         (components, penalties) = (next, penalties_at(input.relative_error(residual)));
         if stopping.fit.iterations.is_multiple_of(WINDOW) {
             let error = (objective / input.summary.squares.max(FLOOR)).sqrt();
-            stopping.watch(error, WINDOW as f64 * error.max(NEARLY_EXACT));
+            watch(&mut stopping, error);
         }
         stopping.end_iteration(Some(input.relative_error(residual)))?;
     }

@@ -17,9 +17,9 @@ use tenfold_core::{Loss, Record, Result, Tensor, ensure, invalid};
 use tenfold_linalg::{row_norms, scale_rows};
 
 use crate::canonical::{by_energy, inverse_or_zero};
-use crate::cp::missing::undetermined_note;
 use crate::input::{Input, Missing, first_where};
 use crate::method::brief;
+use crate::missing::undetermined_note;
 use crate::stopping::check_tol;
 use crate::unfolding::Unfolding;
 use crate::{Factor, Fit, Folding, Job, Method, Model, Modes};

@@ -33,8 +33,7 @@ pub(super) fn factors(
             (draw(x.len()), draw(x.fibres()))
         }
         (None, NmfInit::Nndsvd) => {
-            let is_multiplicative = settings.solver() == NmfSolver::Mu || input.summary.missing > 0;
-            nndsvd(job, input, x, rank, mean, is_multiplicative)?
+            nndsvd(job, input, x, rank, mean, settings.solver() == NmfSolver::Mu)?
         }
     };
     // Only the product matters, and equal norms keep both factors far from the limits of f32.

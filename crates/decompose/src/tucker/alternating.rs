@@ -8,10 +8,10 @@ use tenfold_linalg::product;
 use super::imputation::impute;
 use super::parts::{Parts, along_each, nonnegative_rows, unfolded};
 use super::{Tucker, TuckerSettings, hooi, residual_of, to_error};
-use crate::cp::equations::{Equations, Gram};
-use crate::cp::missing::{Undetermined, filled};
-use crate::cp::momentum::Momentum;
+use crate::equations::{Equations, Gram};
 use crate::input::Input;
+use crate::missing::{Undetermined, filled};
+use crate::momentum::Momentum;
 use crate::stopping::Stopping;
 use crate::{Fit, Job};
 

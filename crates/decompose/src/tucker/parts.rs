@@ -9,8 +9,8 @@ use tenfold_linalg::{
 use super::Tucker;
 use crate::Job;
 use crate::canonical::{by_energy, inverse_or_zero, signs};
-use crate::cp::momentum::Momentum;
 use crate::krylov::Eigenpairs;
+use crate::momentum::Momentum;
 use crate::products::multiply;
 
 /// For each mode, a matrix, or none where the mode stays as it is.
@@ -156,9 +156,14 @@ pub(crate) fn unfolded(array: &ArrayD<f64>, mode: usize) -> Array2<f64> {
     view.to_shape((len, array.len() / len)).expect("the same size").into_owned()
 }
 
-/// Nonnegative rows that span nearly what the orthonormal `basis` does. Successive projection picks
-/// the indices that are most nearly pure, and each row is one at its own and zero at the others.
-pub(crate) fn nonnegative_rows(basis: &Matrix) -> Result<Array2<f64>> {
+/// Nonnegative rows that span nearly what the orthonormal `basis` does.
+pub(super) fn nonnegative_rows(basis: &Matrix) -> Result<Array2<f64>> {
+    Ok(product(&by_pure_indices(basis)?, basis).mapv_into(|value| value.max(0.0)))
+}
+
+/// The mixing of `basis` after which each row is one at an index of its own, and zero at those of
+/// the others. Successive projection picks the indices that are most nearly pure.
+pub(crate) fn by_pure_indices(basis: &Matrix) -> Result<Array2<f64>> {
     let (mut rest, mut picked) = (basis.to_owned(), Vec::new());
     for _ in 0..basis.nrows() {
         let norms = row_norms(&rest.t());
@@ -167,6 +172,5 @@ pub(crate) fn nonnegative_rows(basis: &Matrix) -> Result<Array2<f64>> {
         rest -= &product(&unit, &product(&unit.t(), &rest));
         picked.push(index);
     }
-    let unmixing = pseudo_inverse(&basis.select(Axis(1), &picked), 1e-10)?;
-    Ok(product(&unmixing, basis).mapv_into(|value| value.max(0.0)))
+    pseudo_inverse(&basis.select(Axis(1), &picked), 1e-10)
 }

@@ -4,12 +4,13 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 use tenfold_core::{Error, Result, ensure, invalid, shape_text};
 
 use super::{independent, nonnegative, oblique};
 use crate::components::sparse::threshold;
+use crate::tucker::parts::unfolded;
 use crate::{Fit, Job, Tucker};
 
 /// The kind of component in one mode of an MWCA.
@@ -68,10 +69,7 @@ impl<'a> CompressedMode<'a> {
 
     /// The unfolding of the core, with a row for each column of the basis.
     pub fn core(&self) -> Array2<f64> {
-        let slices = self.tucker.core.axis_iter(Axis(self.mode));
-        let rank = slices.len();
-        let values = Vec::from_iter(slices.flatten().copied());
-        Array2::from_shape_vec((rank, values.len() / rank), values).expect("slices of one size")
+        unfolded(&self.tucker.core, self.mode)
     }
 }
 

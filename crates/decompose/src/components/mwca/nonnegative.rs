@@ -5,16 +5,15 @@
 
 use ndarray::{Array1, Array2, Axis};
 use tenfold_core::{Result, Rule};
-use tenfold_linalg::{
-    Matrix, inner, log_abs_determinant, product, row_gram, row_norms, scale_rows, solve_gram,
-};
+use tenfold_linalg::{inner, log_abs_determinant, product, row_gram, scale_rows, solve_gram};
 
 use super::CompressedMode;
 use super::oblique::{Penalty, Rotated, rotate};
-use crate::canonical::inverse_or_zero;
+
 use crate::components::rotation::{nearest_orthonormal, unit_rows, varimax};
 use crate::krylov::Eigenpairs;
 use crate::nonnegative::step;
+use crate::tucker::parts::by_pure_indices;
 use crate::{Fit, Job};
 
 /// The starts that are drawn from the seed.
@@ -28,7 +27,7 @@ pub(super) fn components(
     let basis = compressed.basis().reversed_axes();
     let one_sided = |weight| move |_| Penalty::Walls { low: 0.0, high: f64::INFINITY, weight };
     let shape = (basis.nrows(), basis.nrows());
-    let mut starts = vec![varimax(&basis)?, by_pure_indices(&basis)?];
+    let mut starts = vec![varimax(&basis)?, unit_rows(by_pure_indices(&basis)?)];
     for stream in 0..RANDOM_STARTS {
         starts.push(nearest_orthonormal(&job.gaussian(4 + stream, shape))?);
     }
@@ -48,19 +47,6 @@ pub(super) fn components(
     }
     let clipped = product(&best.rotation, &basis).mapv_into(|value| value.max(0.0));
     Ok((refitted(job, compressed, clipped)?, best.fit))
-}
-
-/// The rotation after which each row is alone at one index, chosen by successive projection.
-fn by_pure_indices(basis: &Matrix) -> Result<Array2<f64>> {
-    let (mut rest, mut picked) = (basis.to_owned(), Vec::new());
-    for _ in 0..basis.nrows() {
-        let norms = row_norms(&rest.t());
-        let index = (0..norms.len()).max_by(|&a, &b| norms[a].total_cmp(&norms[b])).unwrap_or(0);
-        let unit = (&rest.column(index) * inverse_or_zero(norms[index])).insert_axis(Axis(1));
-        rest -= &product(&unit, &product(&unit.t(), &rest));
-        picked.push(index);
-    }
-    Ok(unit_rows(tenfold_linalg::pseudo_inverse(&basis.select(Axis(1), &picked), 1e-10)?))
 }
 
 /// Where no nonnegative rows span the basis, clipping costs much of the fit. Alternating least

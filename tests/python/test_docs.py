@@ -1,0 +1,78 @@
+"""Runs the examples of the README and the manual, on generated data."""
+
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import mne
+import numpy as np
+import pytest
+
+import tenfold
+
+ROOT = Path(__file__).parents[2]
+COMMAND = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/tenfold"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+# The command's own tests follow the tutorials, and check what they find.
+FOLLOWED_ELSEWHERE = "tutorials.md"
+
+# These measure the machine, and have their own tests.
+TOO_SLOW = ("bench", "tune")
+
+
+def recording(rng):
+    names = ["Fp1", "Fp2", "Fz", "C3", "C4", "Pz", "O1", "O2"]
+    volts = 3e-6 * rng.normal(size=(8, 8)) @ rng.laplace(size=(8, 6000))
+    raw = mne.io.RawArray(volts, mne.create_info(names, 100, "eeg"), verbose=False)
+    onsets = np.arange(3, 55, 4)
+    labels = [["left", "right"][n % 2] for n in range(len(onsets))]
+    return raw.set_annotations(mne.Annotations(onsets, 0, labels)).set_montage("standard_1020")
+
+
+@pytest.fixture
+def given(rng, tmp_path, monkeypatch):
+    """The variables that examples take for granted. The files are in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    x = np.einsum("ir,jr,kr->ijk", *rng.random((3, 32, 3))) + 0.01 * rng.random((32, 32, 32))
+    raw, (first, second) = recording(rng), rng.normal(size=(2, 100, 64))
+    for name, array in {"x": x, "cube": x, "data": x, "new": x[:5], "first": first}.items():
+        np.save(name, array)
+    for name in "recording.edf", "eeg.edf":
+        raw.export(name, verbose=False)
+    tenfold.RunningPCA(64).add(second).save("other.npz")
+    tenfold.tucker(x, 2).save("model.npz")
+    eeg = raw.get_data()
+    return dict(np=np, tenfold=tenfold, x=x, raw=raw, eeg=eeg, first=first, second=second)
+
+
+def examples(pattern, flags):
+    found = {page.name: re.findall(pattern, page.read_text(), flags) for page in PAGES}
+    return [pytest.param(texts, id=name) for name, texts in found.items() if texts]
+
+
+@pytest.mark.parametrize("blocks", examples(r"^```python\n(.*?)^```", re.M | re.S))
+def test_python_examples_run(blocks, given):
+    for block in blocks:
+        exec(block, given)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [page for page in examples(r"^(?: {4})?tenfold (.*)", re.M) if page.id != FOLLOWED_ELSEWHERE],
+)
+def test_commands_run(lines, given):
+    for line in lines:
+        if not line.startswith(TOO_SLOW):
+            arguments = shlex.split(line, comments=True)
+            done = subprocess.run([COMMAND, *arguments], capture_output=True, text=True)
+            assert done.returncode == 0, f"{line}: {done.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
