@@ -7,8 +7,10 @@ import subprocess
 from pathlib import Path
 
 import mne
+import nibabel
 import numpy as np
 import pytest
+import scipy.io
 
 import tenfold
 
@@ -29,7 +31,10 @@ def recording(rng):
     raw = mne.io.RawArray(volts, mne.create_info(names, 100, "eeg"), verbose=False)
     onsets = np.arange(3, 55, 4)
     labels = [["left", "right"][n % 2] for n in range(len(onsets))]
-    return raw.set_annotations(mne.Annotations(onsets, 0, labels)).set_montage("standard_1020")
+    angles = np.linspace(0, 2 * np.pi, len(names), endpoint=False)
+    ring = 0.07 * np.stack([np.cos(angles), np.sin(angles), rng.random(len(names))], axis=1)
+    montage = mne.channels.make_dig_montage(dict(zip(names, ring, strict=True)), coord_frame="head")
+    return raw.set_annotations(mne.Annotations(onsets, 0, labels)).set_montage(montage)
 
 
 @pytest.fixture
@@ -45,8 +50,18 @@ def given(rng, tmp_path, monkeypatch):
         raw.export(name, verbose=False)
     tenfold.RunningPCA(64).add(second).save("other.npz")
     tenfold.tucker(x, 2).save("model.npz")
-    eeg = raw.get_data()
-    return dict(np=np, tenfold=tenfold, x=x, raw=raw, eeg=eeg, first=first, second=second)
+    classes = np.arange(len(x)) % 2
+    np.save("table", x[0] + classes[:, None])
+    np.savetxt("classes.txt", classes, "%d")
+    np.savetxt("genes.txt", first)
+    scipy.io.savemat("study.mat", {"results": {"power": x}})
+    nibabel.save(nibabel.Nifti1Pair(x, np.eye(4)), "scan.hdr")
+    for subject in "s01", "s02", "s03":
+        data = rng.normal(size=(12, 24, 10))
+        sizes = {"nbchan": 12, "pnts": 24, "trials": 10, "srate": 100, "xmin": 0}
+        scipy.io.savemat(f"{subject}.set", {"EEG": {"data": data, **sizes}})
+    arrays = {"x": x, "eeg": raw.get_data(), "first": first, "second": second, "classes": classes}
+    return {"np": np, "tenfold": tenfold, "raw": raw, **arrays}
 
 
 def examples(pattern, flags):
