@@ -2,14 +2,12 @@
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use bytemuck::Zeroable;
 use fs4::fs_std::FileExt;
 use memmap2::MmapMut;
 
 use crate::source::copy_from;
 use crate::{Access, Budget, ElementType, Error, Lease, Monitor, Result, Source, Tensor};
-
-/// From this size on, pages come straight from the system, which zeroes them only when touched.
-const MAP_FROM: usize = 4 << 20;
 
 /// Zeroed values in host memory or, past the budget, in a mapped scratch file that has no name.
 pub struct Store {
@@ -32,10 +30,10 @@ impl Store {
             let map = scratch_file(size).map_err(|cause| Error::io(std::env::temp_dir(), cause))?;
             return Ok(Self { element, size, pages: Pages::Mapped(map), _lease: None });
         }
-        let pages = match size {
-            ..MAP_FROM => Pages::Heap(vec![0; size.div_ceil(size_of::<u64>())]),
-            _ => Pages::Mapped(anonymous(size)?),
-        };
+        let words = zeroed(size.div_ceil(size_of::<u64>()));
+        let pages = Pages::Heap(
+            words.ok_or_else(|| Error::Memory(format!("cannot allocate {size} bytes")))?,
+        );
         Ok(Self { element, size, pages, _lease: Some(budget.lease(size)) })
     }
 
@@ -56,20 +54,21 @@ impl Store {
     }
 }
 
-fn anonymous(size: usize) -> Result<MmapMut> {
-    let mut map = MmapMut::map_anon(size)
-        .map_err(|cause| Error::Memory(format!("cannot allocate {size} bytes: {cause}")))?;
-    prefer_huge_pages(&mut map);
-    Ok(map)
+/// `len` zeros, or none if the host has no room for them.
+pub(crate) fn zeroed<T: Zeroable>(len: usize) -> Option<Vec<T>> {
+    let mut values = bytemuck::allocation::try_zeroed_vec(len).ok()?;
+    prefer_huge_pages(&mut values);
+    Some(values)
 }
 
 /// Hints that untouched memory should come in large pages: faulting small ones in costs more
 /// than most passes do.
 #[cfg(target_os = "linux")]
-pub(crate) fn prefer_huge_pages<T>(values: &mut [T]) {
+fn prefer_huge_pages<T>(values: &mut [T]) {
+    const WORTHWHILE: usize = 4 << 20;
     const ALIGNMENT: usize = 1 << 16;
     let (start, size) = (values.as_mut_ptr().cast::<u8>(), size_of_val(values));
-    if size >= MAP_FROM {
+    if size >= WORTHWHILE {
         let skipped = start.align_offset(ALIGNMENT);
         // SAFETY: the range lies within `values`, and the advice changes no contents.
         unsafe {
@@ -79,7 +78,7 @@ pub(crate) fn prefer_huge_pages<T>(values: &mut [T]) {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn prefer_huge_pages<T>(_: &mut [T]) {}
+fn prefer_huge_pages<T>(_: &mut [T]) {}
 
 fn scratch_file(size: usize) -> std::io::Result<MmapMut> {
     let file = tempfile::tempfile()?;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ndarray::{Array, ArrayBase, ArrayD, ArrayView, Data, Dimension};
 
 use crate::source::Computed;
-use crate::store::prefer_huge_pages;
+use crate::store::zeroed;
 use crate::strided::{Base, Strided};
 use crate::{
     Access, Affine, Budget, Element, ElementType, Error, Layout, Metadata, Monitor, Real, Result,
@@ -185,10 +185,10 @@ impl<'a> Tensor<'a> {
 
     /// All the values, as an array with this tensor's storage order.
     pub fn to_array<T: Real>(&self) -> Result<ArrayD<T>> {
-        let mut values = bytemuck::allocation::try_zeroed_vec(self.len()).map_err(|()| {
+        let mut values = zeroed(self.len()).ok_or_else(|| {
             Error::Memory(format!("cannot allocate a {} array", shape_text(self.shape())))
         })?;
-        prefer_huge_pages(&mut values);
+
         let as_stored = self.element() == T::TYPE && self.affine.is_identity();
         if self.source.access() == Access::Sequential && !as_stored {
             self.spooled(&Budget::unlimited(), &Monitor::default())?.read(0, &mut values)?;

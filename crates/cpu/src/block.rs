@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView2, Axis};
 use pulp::Simd;
 
 use crate::lanes::Lanes;
@@ -53,13 +53,15 @@ impl<T: Lanes> Block<T> {
 
     pub(crate) fn from_matrix(matrix: ArrayView2<'_, f64>) -> Self {
         let mut block = Self::zeros(matrix.nrows(), matrix.ncols());
-        // In strips, so that a column-major matrix is read from cache.
-        for start in (0..matrix.ncols()).step_by(256) {
-            let strip = start..matrix.ncols().min(start + 256);
-            for (index, row) in matrix.slice(s![.., strip.clone()]).rows().into_iter().enumerate() {
-                ndarray::Zip::from(&mut block.row_mut(index)[strip.clone()])
-                    .and(row)
-                    .for_each(|to, &from| *to = T::of(from));
+        // A column-major matrix goes in strips, so that it is read from cache.
+        let width = if matrix.strides()[1] == 1 { matrix.ncols().max(1) } else { 256 };
+        for (strip, columns) in matrix.axis_chunks_iter(Axis(1), width).enumerate() {
+            for (index, row) in columns.rows().into_iter().enumerate() {
+                let to = block.row_mut(index)[strip * width..].iter_mut();
+                match row.as_slice() {
+                    Some(row) => to.zip(row).for_each(|(to, &from)| *to = T::of(from)),
+                    None => to.zip(row).for_each(|(to, &from)| *to = T::of(from)),
+                }
             }
         }
         block
