@@ -10,6 +10,8 @@ use tenfold_core::{
 };
 use tenfold_linalg::Matrix;
 
+use crate::room::check_room;
+
 /// One run of an algorithm on one backend.
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
@@ -109,6 +111,9 @@ impl Job<'_> {
             y.check_mode(mode)?;
             check_companion(x, mode, y, y.shape()[mode])?;
         }
+        let shape = [x, y.unwrap_or(x)].map(|side| side.shape()[mode]);
+        let bytes = 8.0 * shape[0] as f64 * shape[1] as f64;
+        check_room(bytes, || format!("a {} Gram matrix", shape_text(&shape)))?;
         self.backend.gram(x, mode, y)
     }
 

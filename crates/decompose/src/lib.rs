@@ -21,6 +21,7 @@ mod nonnegative;
 mod prepare;
 mod products;
 mod registry;
+mod room;
 mod stopping;
 mod subspace;
 mod svd;

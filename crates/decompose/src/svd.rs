@@ -12,6 +12,7 @@ use crate::cp::model::features_of;
 use crate::input::{Input, Missing};
 use crate::krylov::Eigenpairs;
 use crate::method::brief;
+use crate::room::check_factor_room;
 use crate::stopping::check_tol;
 use crate::subspace::{Accuracy, leading, require_resolved};
 use crate::unfolding::{FIBRE, Unfolding};
@@ -74,6 +75,7 @@ impl Method for SvdSettings {
             rows.min(columns),
             self.rank
         );
+        check_factor_room([(self.rank, rows + columns)])?;
         let folding = Folding::of(x, &self.mode);
         self.start.as_ref().map_or(Ok(()), |start| folding.check(&start.u, &start.vt))?;
         let input = Input::check(job, x, Missing::Refused)?;

@@ -213,6 +213,19 @@ fn odd_shapes_get_the_right_answer() {
 }
 
 #[test]
+fn a_result_past_any_memory_is_refused() {
+    // Its one value stands for all, so the input itself takes no room.
+    let one = ndarray::arr0(1f32);
+    let (x, options) = (one.broadcast((1 << 27, 2)).unwrap(), Options::default());
+    assert_refused(gram(x, 0, &options), &["134217728 x 134217728", "memory"]);
+    assert_refused(
+        tucker(x, &TuckerSettings::ranks([1 << 26, 1]), &options),
+        &["rank 67108864", "memory"],
+    );
+    assert_refused(nmf(x, &NmfSettings::new(1 << 26), &options), &["rank 67108864", "memory"]);
+}
+
+#[test]
 fn an_empty_tensor_is_refused() {
     let x = ArrayD::<f32>::zeros(vec![3, 0, 2]);
     for options in every_device() {

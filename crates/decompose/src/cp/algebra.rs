@@ -1,10 +1,11 @@
 //! Tensor algebra: unfoldings, fibres and slices, and the products that build tensors.
 
 use ndarray::{Array2, ArrayD, ArrayView2, ArrayViewD, Axis, LinalgScalar, Zip, linalg::kron};
-use tenfold_core::{Error, Layout, Result, Tensor, ensure, invalid, shape_text};
+use tenfold_core::{Layout, Result, Tensor, ensure, invalid, shape_text};
 
 use super::contractions::Contractions;
 use crate::input::{Input, Missing, power_of_two_near};
+use crate::room::check_room;
 use crate::{Job, Modes};
 
 /// The unfolding that has `mode` as its rows, and the other axes, in C order, as its columns.
@@ -102,9 +103,7 @@ pub fn khatri_rao<A: LinalgScalar>(matrices: &[ArrayView2<'_, A>]) -> Result<Arr
 fn check_size<A>(operands: usize, sides: &[usize]) -> Result<()> {
     ensure!(operands > 0, "a product needs at least one operand");
     let len = Layout::c(sides)?.len();
-    Vec::<A>::new()
-        .try_reserve_exact(len)
-        .map_err(|_| Error::Memory(format!("cannot allocate a product of {len} values")))
+    check_room(len as f64 * size_of::<A>() as f64, || format!("a product of {len} values"))
 }
 
 /// Each row is the Kronecker product of that row of the `matrices`, of which there is at least one.

@@ -20,6 +20,7 @@ use crate::canonical::{by_energy, inverse_or_zero};
 use crate::input::{Input, Missing, first_where};
 use crate::method::brief;
 use crate::missing::undetermined_note;
+use crate::room::check_factor_room;
 use crate::stopping::check_tol;
 use crate::unfolding::Unfolding;
 use crate::{Factor, Fit, Folding, Job, Method, Model, Modes};
@@ -110,6 +111,7 @@ impl NmfSettings {
                 "{name} must be zero or more, not {value}"
             );
         }
+        check_factor_room([(self.rank, rows + columns)])?;
         if let Some((w, h)) = &self.start {
             folding.check(w, h)?;
             ensure!(w.ncols() == self.rank, "the start has rank {}, not {}", w.ncols(), self.rank);

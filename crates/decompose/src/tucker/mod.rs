@@ -17,6 +17,7 @@ use crate::canonical::signs;
 use crate::input::{Input, Missing};
 use crate::krylov::Eigenpairs;
 use crate::products::multiply;
+use crate::room::check_factor_room;
 use crate::stopping::check_tol;
 use crate::{Fit, Job, Method, Nonnegative};
 use alternating::Alternating;
@@ -83,6 +84,7 @@ pub(crate) fn check_ranks(ranks: &[usize], shape: &[usize]) -> Result<Vec<usize>
             "mode {mode} has length {len}, so its rank must be from 1 to {len}, not {rank}"
         );
     }
+    check_factor_room(ranks.iter().copied().zip(shape.iter().copied()))?;
     Ok(ranks)
 }
 
