@@ -134,11 +134,13 @@ pub struct Choices {
     pub x: Format,
     /// The second input.
     pub y: Format,
+    /// Whether every run of the result is four whole values from a multiple of 16 bytes.
+    pub out_aligned: bool,
 }
 
 impl Choices {
     /// The value of each `override`.
-    pub fn constants(&self) -> [(&'static str, f64); 9] {
+    pub fn constants(&self) -> [(&'static str, f64); 10] {
         [
             ("WALK", self.walk as u8),
             ("OPERATION", self.operation as u8),
@@ -149,6 +151,7 @@ impl Choices {
             ("Y_ELEMENT", self.y.stored as u8),
             ("Y_ALIGNED", self.y.aligned.into()),
             ("Y_TERMS", self.y.terms as u8),
+            ("OUT_ALIGNED", self.out_aligned.into()),
         ]
         .map(|(name, value)| (name, value.into()))
     }

@@ -2,12 +2,15 @@
 //!
 //! A [`Kernel`] is a template in `wgsl/` and, where it tiles, one [`Shape`] from a fixed table.
 //! [`Choices`] then fix, for one pipeline, how its operands are stored and which map it applies.
+//! The busiest kernels have a few [`Variant`]s.
 
 mod choices;
 mod kernel;
 pub mod params;
 mod shape;
+mod variant;
 
 pub use choices::{Choices, Format, Operation, Stored, TermsBy, Walk};
 pub use kernel::Kernel;
 pub use shape::Shape;
+pub use variant::Variant;

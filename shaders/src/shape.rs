@@ -15,10 +15,16 @@ pub struct Shape {
     pub tall: usize,
     /// Its width.
     pub wide: usize,
+    /// Whether it adds across threads with subgroup operations.
+    pub subgroups: bool,
 }
 
-const fn shape([rows, rank, width]: [usize; 3], threads: usize, [tall, wide]: [usize; 2]) -> Shape {
-    Shape { rows, rank, width, threads, tall, wide }
+pub(crate) const fn shape(
+    [rows, rank, width]: [usize; 3],
+    threads: usize,
+    [tall, wide]: [usize; 2],
+) -> Shape {
+    Shape { rows, rank, width, threads, tall, wide, subgroups: false }
 }
 
 impl Shape {
@@ -51,6 +57,21 @@ impl Shape {
         shape([64, 8, 4], 256, [2, 1]),
     ];
 
+    /// One more shape for a sweep. A comparison has no registers for two such sets of sums.
+    pub const LARGE_SWEEP: Self = shape([32, 16, 4], 128, [2, 2]);
+
+    /// The shapes of a gradient along a mode of any length, by rising rank.
+    pub const GRADIENT: [Self; 3] = [
+        shape([16, 4, 8], 128, [1, 1]),
+        shape([16, 8, 8], 128, [1, 1]),
+        shape([16, 16, 4], 64, [2, 2]),
+    ];
+
+    /// The shape for a gradient with `rank` components, if one holds them all.
+    pub fn of_gradient(rank: usize) -> Option<Self> {
+        Self::GRADIENT.into_iter().find(|shape| shape.bands(rank) == 1)
+    }
+
     /// The shape for a product whose fibres have `rank` values.
     pub fn of_product(rank: usize) -> Self {
         let [.., largest] = Self::PRODUCT;
@@ -70,11 +91,9 @@ impl Shape {
         usable.min_by_key(cost).expect("the table has square shapes")
     }
 
-    /// The fused shapes that hold whole fibres of `rows` values and their `rank` components.
-    pub fn fused(rows: usize, rank: usize) -> impl Iterator<Item = Self> {
-        Self::FUSED
-            .into_iter()
-            .filter(move |shape| 4 * shape.rows >= rows && 4 * shape.rank >= rank)
+    /// The workgroups that it takes to cover `rank` components.
+    pub const fn bands(self, rank: usize) -> usize {
+        rank.div_ceil(4 * self.rank)
     }
 
     /// How many threads take turns at the fibres of one block of a Gram matrix.

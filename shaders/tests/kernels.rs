@@ -12,7 +12,9 @@ fn validated(kernel: Kernel) -> (Module, ModuleInfo) {
     let source = kernel.source();
     let module = naga::front::wgsl::parse_str(&source)
         .unwrap_or_else(|error| panic!("{kernel:?}: {}", error.emit_to_string(&source)));
-    let info = Validator::new(ValidationFlags::all(), Capabilities::default())
+    let mut capabilities = Capabilities::default();
+    capabilities.set(Capabilities::SUBGROUP, kernel.shape().subgroups);
+    let info = Validator::new(ValidationFlags::all(), capabilities)
         .validate(&module)
         .unwrap_or_else(|error| panic!("{kernel:?}: {}", error.emit_to_string(&source)));
     (module, info)
@@ -57,9 +59,13 @@ fn structs_and_workgroup_memory_are_as_the_host_believes() {
             module.global_variables.iter().filter(|(_, v)| v.space == AddressSpace::WorkGroup);
         let bytes: u32 = shared.map(|(_, v)| module.types[v.ty].inner.size(module.to_ctx())).sum();
         assert!(bytes as usize <= kernel.workgroup_bytes(), "{kernel:?}");
-        // Only the fused kernels have a fallback, so the rest must fit wgpu's default limit.
-        let fused = matches!(kernel, Kernel::Sweep(_) | Kernel::Compare(_));
-        assert!(kernel.workgroup_bytes() <= if fused { 32 << 10 } else { 16 << 10 }, "{kernel:?}");
+        // Only variants and fused kernels have a fallback, so the rest must fit wgpu's default limit.
+        let optional = matches!(kernel, Kernel::Sweep(_) | Kernel::Compare(_))
+            || !Kernel::standard().any(|standard| standard == kernel);
+        assert!(
+            kernel.workgroup_bytes() <= if optional { 32 << 10 } else { 16 << 10 },
+            "{kernel:?}"
+        );
     }
     assert_eq!(checked.len(), LAYOUTS.len());
 }

@@ -3,29 +3,9 @@
 // With no DENOMINATOR, `v` is all ones, and the host has added `matrix · v` to the L1 penalty.
 {% from "outer" import outer %}
 {% include "tile" %}
-{% include "fused" %}
-{% include "losses" %}
+{% include "gradient" %}
 {{ outer("numerator") }}
 {{ outer("denominator") }}
-
-// Fills the first panel with `u` or `v`, for the weights in the second.
-fn stage_gradient(thread: u32, first_fibre: u32, want_u: bool, measure: bool) {
-    workgroupBarrier();
-    for (var item = thread; item < ROWS * WIDTH; item += THREADS) {
-        let at = spread(item, ROWS, WIDTH);
-        let fibres = locate(first_fibre + at.y);
-        let x = load_x(at.x, fibres);
-        let column = in_matrix(params.matrix, 0, at.x);
-        var model = Block();
-        for (var k = 0u; k < params.matrix.rows; k++) {
-            let basis = transpose(small_block(column + k));
-            model = multiply_add(basis, get_block(in_second(k, at.y)), model);
-        }
-        let gradient = compare_block(x, model, rows_within(params.x, at.x), fibres, measure);
-        put_block(in_first(at.x, at.y), {{ columns("select(gradient.v[#], gradient.u[#], want_u)") }});
-    }
-    workgroupBarrier();
-}
 
 @compute @workgroup_size(THREADS)
 fn main(launch: Launch) {
@@ -43,12 +23,12 @@ fn main(launch: Launch) {
             h = load_out(own.x, fibres);
         }
         publish(thread, h);
-        stage_gradient(thread, start, true, params.measure != 0);
-        let up = project(thread);
+        stage_gradient(thread, 0, start, true, params.measure != 0);
+        let up = project(thread, 0);
         var down = Block();
         if DENOMINATOR {
-            stage_gradient(thread, start, false, false);
-            down = project(thread);
+            stage_gradient(thread, 0, start, false, false);
+            down = project(thread, 0);
         }
         if thread < OWNERS {
             h = multiplicative_step(h, up, down, own.x, fibres);
@@ -58,19 +38,18 @@ fn main(launch: Launch) {
         publish(thread, h);
 
         let count = min(WIDTH, end - start);
-        stage_gradient(thread, start, true, false);
+        stage_gradient(thread, 0, start, true, false);
         numerator_add(thread, count, SECOND_PANEL);
         if DENOMINATOR {
-            stage_gradient(thread, start, false, false);
+            stage_gradient(thread, 0, start, false, false);
             denominator_add(thread, count, SECOND_PANEL);
         }
     }
 
     let size = vec2u(params.matrix.columns, params.matrix.rows);
-    let first = group * (select(1u, 2u, DENOMINATOR) * size.x + 1) * size.y;
-    let total = fold(Block(vec4f(), vec4f(), vec4f(), loss), thread, 1, 0);
-    sums[3] = select(vec4f(), total[3], thread == 0);
-    store_sums(thread, first);
+    let first = group * (gradient_parts() * size.x + 1) * size.y;
+    sums[3] = workgroup_loss(launch);
+    store_sums(thread, first, 0);
     numerator_store(thread, first + size.y, vec2u(), size);
     if DENOMINATOR {
         denominator_store(thread, first + (size.x + 1) * size.y, vec2u(), size);

@@ -23,10 +23,5 @@ fn main(launch: Launch) {
         return;
     }
     multiply(launch.thread, group);
-    if params.measure != 0 {
-        let total = fold(Block(vec4f(), vec4f(), vec4f(), loss), launch.thread, 1, 0);
-        if launch.thread == 0 {
-            partials[group] = total;
-        }
-    }
+    store_loss(launch, group);
 }

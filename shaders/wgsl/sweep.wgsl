@@ -1,5 +1,6 @@
 // Project, map, accumulate in one dispatch: `q = map(matrix · x)` and `Σ x qᵀ`, with `q` in
-// workgroup memory. A nonnegative map steps the weights in `out`.
+// workgroup memory. A nonnegative map steps the weights in `out`. Under any other the components are
+// independent, so there may be more than RANK blocks of them: each workgroup then takes one band.
 {% from "outer" import outer %}
 {% include "tile" %}
 {% include "fused" %}
@@ -12,7 +13,8 @@ fn coupled(thread: u32, h: Block) -> Block {
     if thread >= OWNERS {
         return Block();
     }
-    return row_times_panel(params.coupling, own.x, in_second(0, own.y), 0, 1);
+    let row = Line(in_matrix(params.coupling, own.x, 0), params.coupling.rows, false);
+    return line_times_panel(params.coupling, row, in_second(0, own.y), 1, params.coupling.columns);
 }
 
 // One round of coordinate descent. Owners take turns, and tell the later ones how far they moved.
@@ -63,12 +65,16 @@ fn main(launch: Launch) {
     if group >= params.groups {
         return;
     }
-    let end = min((group + 1) * params.chunk, params.blocks);
-    for (var start = group * params.chunk; start < end; start += WIDTH) {
+    // Workgroups that read the same part of `x` run together, and find it in the cache.
+    let bands = (params.matrix.rows + RANK - 1) / RANK;
+    let first_row = group % bands * RANK;
+    let split = group / bands;
+    let end = min((split + 1) * params.chunk, params.blocks);
+    for (var start = split * params.chunk; start < end; start += WIDTH) {
         stage_x(thread, 0, start);
         workgroupBarrier();
         let fibres = locate(start + owned(thread).y);
-        var q = project(thread);
+        var q = project(thread, first_row);
         if is_contrast() {
             if thread < OWNERS {
                 q = contrast_block(q, fibres);
@@ -82,7 +88,7 @@ fn main(launch: Launch) {
     }
 
     let size = vec2u(params.matrix.columns, params.matrix.rows);
-    let first = group * (size.x + 1) * size.y;
-    store_sums(thread, first);
-    cross_store(thread, first + size.y, vec2u(), size);
+    let first = split * (size.x + 1) * size.y;
+    store_sums(thread, first, first_row);
+    cross_store(thread, first + size.y, vec2u(0, first_row), size);
 }

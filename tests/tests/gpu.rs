@@ -9,7 +9,7 @@ use tenfold_core::{
     Backend, Compared, Comparison, Contrast, Error, Float, Flow, Layout, Loss, Map, Monitor,
     Penalty, Result, Rule, Stats, Summary, Tensor, Totals,
 };
-use tenfold_gpu::{Gpu, GpuBackend, wgpu};
+use tenfold_gpu::{Gpu, GpuBackend, TRIALS, wgpu};
 use tenfold_reference::Reference;
 use tenfold_tests::{conformance, relative_distance, uniform};
 
@@ -182,8 +182,8 @@ fn conforms_at_the_smallest_memory_limit() {
     let backend = Retrying::new(backend(&GPU, Some(MIB)), as_asked);
     replay(&backend);
     assert!(backend.peak_bytes() <= MIB);
-    // Those of rank 200, the Gram matrices of order 600 and the products along a mode of 100,000.
-    assert!(backend.refusals.into_inner() <= 7);
+    // Those of rank 200, and the contractions along a mode of 100,000.
+    assert!(backend.refusals.into_inner() <= 4);
 }
 
 #[test]
@@ -195,7 +195,54 @@ fn conforms_across_many_buffers() {
     let backend = Retrying::new(backend(&with_buffers_of(170_000), None), on_large_buffers);
     replay(&backend);
     // Those whose small operands are larger than a buffer.
-    assert!(backend.refusals.into_inner() <= 17);
+    assert!(backend.refusals.into_inner() <= 13);
+}
+
+#[test]
+fn every_variant_is_right() {
+    let (backend, reference) = (backend(&GPU, None), Reference::new(Arc::default()));
+    for (turn, trial) in TRIALS.iter().enumerate() {
+        // Enough fibres for several workgroups, read along the fibres and along the rows in turn.
+        let [rows, middle, _] = trial.shape(0);
+        let x = match turn % 2 {
+            0 => singles(&[rows, middle, 23], 0),
+            _ => uniform(&[23, middle, rows], 0).mapv(|v| v as f32).reversed_axes().into(),
+        };
+        let result = |on: &dyn Backend| {
+            trial.prepare(on, &x).and_then(|mut pass| pass()?.to_array::<f64>()).unwrap()
+        };
+        let expected = result(&reference);
+        for variant in trial.kernel().rivals() {
+            backend.force(trial.kernel(), variant);
+            let distance = relative_distance(&result(&backend), &expected);
+            assert!(distance < 1e-6, "{}, {variant}: off by {distance:e}", trial.name);
+        }
+    }
+}
+
+#[test]
+fn ica_and_the_kl_update_write_no_intermediate() {
+    // Going through device memory would take a dispatch to write and others to read.
+    let (backend, stats) = counted(&GPU, None);
+    let dispatches = |pass: &mut dyn FnMut()| {
+        let before = stats().dispatches;
+        pass();
+        stats().dispatches - before
+    };
+    for channels in [125, 250] {
+        let (x, by) = (singles(&[channels, 21], 0), matrix(channels, channels));
+        let map = || Map::Contrast { contrast: Contrast::LogCosh, measure: false };
+        // The sweep, and the total of its partial sums.
+        assert_eq!(dispatches(&mut || drop(backend.sweep(&x, 0, by.view(), map()).unwrap())), 2);
+    }
+
+    let (x, basis, zeros) = (singles(&[301, 21], 0), matrix(301, 61), Array1::zeros(61));
+    let mut weights = backend.product(&x, 0, basis.t()).unwrap();
+    let update = Some(Penalty { l1: zeros.view(), l2: zeros.view() });
+    let comparison = Comparison { loss: Loss::KullbackLeibler, update, ..Comparison::default() };
+    let mut step = || drop(backend.compare(&x, 0, basis.view(), &mut weights, comparison).unwrap());
+    // The two gradients, the step between them, and two totals.
+    assert_eq!(dispatches(&mut step), 5);
 }
 
 #[test]
@@ -388,6 +435,21 @@ fn cancelling_stops_a_pass_and_spares_the_device() {
     assert!(matches!(cancelled, Err(Error::Cancelled)));
     assert!(monitor.stats(0).bytes_uploaded < x.len() as u64);
     assert_gram_is_right(&backend(&GPU, Some(MIB)), &x, &x, 1);
+}
+
+#[test]
+fn small_operands_that_do_not_fit_are_halved() {
+    let (backend, reference) = (backend(&GPU, Some(MIB)), Reference::new(Arc::default()));
+    let (x, y) = (singles(&[2, 451, 5], 0), singles(&[2, 701, 5], 1));
+    assert_gram_is_right(&backend, &backend.load(&x).unwrap(), &x, 1);
+    let cross = |on: &dyn Backend| on.gram(&x, 1, Some(&y)).unwrap();
+    assert!(relative_distance(&cross(&backend), &cross(&reference)) < 1e-6);
+
+    let (x, by) = (singles(&[2, 100_001, 3], 0), matrix(2, 100_001));
+    let product =
+        |on: &dyn Backend| on.product(&x, 1, by.view()).unwrap().to_array::<f64>().unwrap();
+    assert!(relative_distance(&product(&backend), &product(&reference)) < 1e-6);
+    assert!(backend.peak_bytes() <= MIB);
 }
 
 #[test]

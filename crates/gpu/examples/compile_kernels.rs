@@ -18,15 +18,23 @@ fn main() -> Result<()> {
     for kernel in Kernel::all().filter(|kernel| kernel.name().contains(&wanted)) {
         let operations: &[Operation] = match kernel {
             Kernel::Sweep(_) => &[Identity, LogCosh, Multiplicative, Coordinate],
-            Kernel::Compare(_) | Kernel::Residual(_) => &[KullbackLeibler, ItakuraSaito],
+            Kernel::Compare(_)
+            | Kernel::Residual(_)
+            | Kernel::WeightsGradient(_)
+            | Kernel::BasisGradient(_) => &[KullbackLeibler, ItakuraSaito],
             Kernel::Map => &[LogCosh, ItakuraSaito],
             _ => &[Identity],
         };
         for (&operation, (walk, x)) in operations.iter().flat_map(|op| inputs.map(|x| (op, x))) {
-            let Shape { rows, rank, .. } = kernel.shape();
-            eprintln!("kernel {} {}x{} {operation:?} {walk:?}", kernel.name(), 4 * rows, 4 * rank);
+            let Shape { rows, rank, width, threads, subgroups, .. } = kernel.shape();
+            let (name, mark) = (kernel.name(), if subgroups { "s" } else { "" });
+            let tile = format!("{}x{}x{}/{threads}{mark}", 4 * rows, 4 * rank, 4 * width);
+            eprintln!("kernel {name} {tile} {operation:?} {walk:?}");
             let denominator = operation == ItakuraSaito;
-            gpu.compile(kernel, Choices { walk, operation, denominator, x, y: x })?;
+            gpu.compile(
+                kernel,
+                Choices { walk, operation, denominator, x, y: x, out_aligned: x.aligned },
+            )?;
         }
     }
     Ok(())

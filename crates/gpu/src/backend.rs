@@ -7,10 +7,11 @@ use ndarray::{Array2, ArrayView2};
 use tenfold_core::{
     Backend, Budget, Compared, Comparison, Float, Map, Monitor, Result, Summary, Tensor, Totals,
 };
+use tenfold_shaders::{Kernel, Variant};
 
 use crate::device::lock;
 use crate::job::Job;
-use crate::passes::{compare, contract, linear, scan, sweep};
+use crate::passes::{compare, contract, halves, scan, sweep};
 use crate::pool::SPARE;
 use crate::{Gpu, measure, resident};
 
@@ -41,6 +42,12 @@ impl GpuBackend {
     /// There is none if the device has no timestamp queries, or after 2048 dispatches.
     pub fn timed<T>(&self, passes: impl FnOnce() -> Result<T>) -> Result<(T, Option<Duration>)> {
         self.guarded(|job| measure::timed(job, passes))
+    }
+
+    /// Runs `kernel` as `variant` from now on, and every other in the standard way.
+    #[doc(hidden)]
+    pub fn force(&self, kernel: Kernel, variant: Variant) {
+        *lock(&self.0.tuning) = [(kernel, variant)].into();
     }
 
     fn guarded<T>(&self, work: impl FnOnce(&Arc<Job>) -> Result<T>) -> Result<T> {
@@ -83,7 +90,7 @@ impl Backend for GpuBackend {
         mode: usize,
         matrix: ArrayView2<'_, f64>,
     ) -> Result<Tensor<'static>> {
-        self.guarded(|job| linear::product(job, x, mode, matrix))
+        self.guarded(|job| halves::product(job, x, mode, matrix))
     }
 
     fn contract(
@@ -97,7 +104,7 @@ impl Backend for GpuBackend {
     }
 
     fn gram(&self, x: &Tensor<'_>, mode: usize, y: Option<&Tensor<'_>>) -> Result<Array2<f64>> {
-        self.guarded(|job| linear::gram(job, x, mode, y))
+        self.guarded(|job| halves::gram(job, x, mode, y))
     }
 
     fn sweep(

@@ -10,6 +10,7 @@ use tenfold_shaders::{Choices, Kernel};
 use crate::adapter::{self, AdapterInfo, AdapterKind};
 use crate::pool::Pool;
 use crate::resident::Resident;
+use crate::tune::{self, Tuning};
 
 const GIB: usize = 1 << 30;
 
@@ -25,6 +26,7 @@ pub(crate) struct Shared {
     pub(crate) queue: wgpu::Queue,
     pub(crate) limits: wgpu::Limits,
     pub(crate) pool: Mutex<Pool>,
+    pub(crate) tuning: Mutex<Tuning>,
     info: AdapterInfo,
     interface: OnceLock<Interface>,
     modules: Mutex<HashMap<Kernel, wgpu::ShaderModule>>,
@@ -57,7 +59,8 @@ impl Gpu {
         let adapter = adapter::find(index)?;
         let request = adapter.request_device(&wgpu::DeviceDescriptor {
             label: Some("tenfold"),
-            required_features: adapter.features() & wgpu::Features::TIMESTAMP_QUERY,
+            required_features: adapter.features()
+                & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::SUBGROUP),
             required_limits: choose(adapter.limits()),
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
@@ -71,8 +74,10 @@ impl Gpu {
     /// Runs on a device that the host program owns, within that device's limits and features. Its
     /// error and device-lost callbacks stay the host program's.
     pub fn from_device(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        let info = device.adapter_info().into();
         Self(Arc::new(Shared {
-            info: device.adapter_info().into(),
+            tuning: Mutex::new(tune::cached(&info)),
+            info,
             limits: device.limits(),
             device,
             queue,
@@ -141,19 +146,21 @@ impl Gpu {
         }
     }
 
-    /// Whether the device's limits allow `kernel`.
+    /// Whether the device's limits and features allow `kernel`.
     pub(crate) fn can_run(&self, kernel: Kernel) -> bool {
         let limits = &self.0.limits;
         let threads =
             limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x);
         kernel.shape().threads <= threads as usize
             && kernel.workgroup_bytes() <= limits.max_compute_workgroup_storage_size as usize
+            && (!kernel.shape().subgroups
+                || self.device().features().contains(wgpu::Features::SUBGROUP))
     }
 
     /// Refuses a device whose limits are too low for the kernels that have no fallback.
     pub(crate) fn check_limits(&self) -> Result<()> {
         let mut needed =
-            Kernel::all().filter(|k| !matches!(k, Kernel::Sweep(_) | Kernel::Compare(_)));
+            Kernel::standard().filter(|k| !matches!(k, Kernel::Sweep(_) | Kernel::Compare(_)));
         if needed.all(|kernel| self.can_run(kernel))
             && self.0.limits.max_storage_buffers_per_shader_stage >= READ_BINDINGS + 2
         {

@@ -5,8 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use tenfold_core::{Budget, Monitor};
 use tenfold_plan::workspace;
+use tenfold_shaders::{Kernel, Variant};
 
+use crate::device::lock;
 use crate::measure::Stopwatch;
+use crate::tune::Tuning;
 use crate::{AdapterKind, Gpu};
 
 /// The most host memory that results spilled from a card take, before they go to scratch files.
@@ -26,6 +29,8 @@ pub(crate) struct Job {
     pub(crate) in_flight: Arc<AtomicUsize>,
     pub(crate) monitor: Arc<Monitor>,
     pub(crate) stopwatch: Mutex<Option<Stopwatch>>,
+    /// The device's tuning as the job began, so that its rounding stays the same throughout.
+    pub(crate) tuning: Mutex<Tuning>,
 }
 
 impl Job {
@@ -42,7 +47,19 @@ impl Job {
             in_flight: Arc::default(),
             monitor,
             stopwatch: Mutex::default(),
+            tuning: Mutex::new(lock(&gpu.0.tuning).clone()),
         })
+    }
+
+    /// How to do the work of a standard kernel.
+    pub(crate) fn variant(&self, kernel: Kernel) -> Variant {
+        let tuned = lock(&self.tuning).get(&kernel).copied();
+        tuned.filter(|&variant| self.gpu.can_run(kernel.under(variant))).unwrap_or_default()
+    }
+
+    /// The kernel that does the work of a standard one.
+    pub(crate) fn tuned(&self, kernel: Kernel) -> Kernel {
+        kernel.under(self.variant(kernel))
     }
 
     /// The bytes that a pass can count on.

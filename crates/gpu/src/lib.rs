@@ -21,10 +21,14 @@ mod resident;
 mod route;
 mod small;
 mod steps;
+mod tune;
 mod wait;
 
 pub use adapter::{AdapterInfo, AdapterKind, adapters};
 pub use backend::GpuBackend;
 pub use device::Gpu;
 pub use measure::Ceilings;
+#[doc(hidden)]
+pub use tune::{TRIALS, Trial};
+pub use tune::{Timed, TuneSettings, Tuned, TunedKernel};
 pub use wgpu;

@@ -248,8 +248,16 @@ impl<'j> Pass<'j> {
             out_pitch: operand(out).rows.wrapping_mul(self.tile.fibres() as u32),
             ..params
         };
-        let choices =
-            Choices { walk: self.walk, operation, denominator, x: format(x), y: format(y) };
+        let run = if self.walk == Walk::AlongRows { params.out.rows } else { params.after };
+        let out_aligned = format(out).aligned && run.is_multiple_of(4);
+        let choices = Choices {
+            walk: self.walk,
+            operation,
+            denominator,
+            x: format(x),
+            y: format(y),
+            out_aligned,
+        };
         let [x, y, out] = [x, y, out].map(|bound| bound.map(|bound| &bound.buffer));
         let [small, partials] =
             [Some(Self::SMALL), partials].map(|slot| Some(&*self.buffers[slot?.0]));

@@ -7,7 +7,7 @@ use ndarray::{Array2, ArrayView2};
 use tenfold_core::Result;
 use tenfold_plan::Need;
 use tenfold_shaders::params::{Matrix, Params, Reduction};
-use tenfold_shaders::{Choices, Kernel, Shape};
+use tenfold_shaders::{Choices, Kernel, Shape, Variant};
 
 use crate::commands::Bindings;
 use crate::pass::{Bound, Call, Pass, Slot};
@@ -15,7 +15,7 @@ use crate::pool::Role;
 use crate::small::{BLOCK, Sums, blocks, unblock, unblock_transposed};
 
 /// The most terms that a thread adds one after another in `f32`.
-const CHAIN: usize = 1024;
+pub(crate) const CHAIN: usize = 1024;
 
 /// Enough workgroups to fill a large device.
 const WORKGROUPS: usize = 2048;
@@ -43,13 +43,15 @@ pub(crate) struct Split {
 
 impl Split {
     pub(crate) fn new(pass: &Pass<'_>, kernel: Kernel, parts: usize) -> Self {
+        let coarseness = if pass.job().variant(kernel) == Variant::Coarse { 4 } else { 1 };
+        let kernel = pass.job().tuned(kernel);
         let shape = kernel.shape();
         let (step, most) = match kernel {
             Kernel::Map => (shape.threads, shape.threads * CHAIN),
             _ => (shape.width, shape.slices() * CHAIN),
         };
-        let fibres =
-            (pass.view.fibres().saturating_mul(parts) / WORKGROUPS).clamp(LEAST_FIBRES, most);
+        let fibres = (pass.view.fibres().saturating_mul(parts) / WORKGROUPS).max(LEAST_FIBRES);
+        let fibres = (coarseness * fibres).min(most);
         Self { kernel, parts, fibres: fibres.next_multiple_of(4 * step), step }
     }
 
@@ -76,6 +78,28 @@ impl Total {
         }
     }
 
+    /// A loss, to which `groups` workgroups add for each panel of `shape`.
+    pub(crate) fn of_loss(pass: &mut Pass<'_>, shape: Shape, groups: usize) -> Self {
+        // Padding takes up to an eighth of a panel's fibres.
+        Self::new(
+            pass,
+            1,
+            Need { bytes: groups * BLOCK * size_of::<f32>(), fibres: 3 * shape.width },
+        )
+    }
+
+    /// Runs `groups` workgroups of a kernel that leaves a loss, if `call` measures it.
+    pub(crate) fn measure(
+        &self,
+        pass: &mut Pass<'_>,
+        kernel: Kernel,
+        groups: usize,
+        call: Call<'_>,
+    ) -> Result<()> {
+        pass.dispatch(kernel, groups, Call { partials: Some(self.partials), ..call })?;
+        if call.params.measure != 0 { self.add(pass, groups) } else { Ok(()) }
+    }
+
     /// Adds in the first `count` partial sums.
     fn add(&self, pass: &mut Pass<'_>, count: usize) -> Result<()> {
         let (size, base) = (self.range.len() as u32, 2 * self.range.start as u32);
@@ -89,7 +113,12 @@ impl Total {
     }
 }
 
-fn reduce(pass: &mut Pass<'_>, partials: Slot, out: &wgpu::Buffer, sums: Reduction) -> Result<()> {
+pub(crate) fn reduce(
+    pass: &mut Pass<'_>,
+    partials: Slot,
+    out: &wgpu::Buffer,
+    sums: Reduction,
+) -> Result<()> {
     let threads = Kernel::Reduce.shape().threads as u32;
     // Threads share a sum only as far as it takes to occupy the device, since that scatters reads.
     let most = if sums.size < 4096 { threads } else { threads / 8 };
@@ -112,7 +141,7 @@ pub(crate) struct Summing {
 }
 
 impl Summing {
-    fn new(pass: &mut Pass<'_>, kernel: Kernel, parts: usize, blocks: usize) -> Self {
+    pub(crate) fn new(pass: &mut Pass<'_>, kernel: Kernel, parts: usize, blocks: usize) -> Self {
         let split = Split::new(pass, kernel, parts);
         let partials = Need { bytes: blocks * BLOCK * size_of::<f32>(), fibres: split.fibres };
         Self { split, total: Total::new(pass, blocks, partials) }
@@ -139,18 +168,26 @@ pub(crate) struct Fused {
 }
 
 impl Fused {
-    /// None if whole fibres and their components do not fit a workgroup of this device.
+    /// None if whole fibres do not fit a workgroup of this device, with all their components unless
+    /// those may be taken `in_bands`.
     pub(crate) fn new(
         pass: &mut Pass<'_>,
-        kernel: fn(Shape) -> Kernel,
+        kind: fn(Shape) -> Kernel,
         rank: usize,
+        in_bands: bool,
         matrices: usize,
     ) -> Option<Self> {
         let rows = pass.view.len;
-        let kernel = Shape::fused(rows, rank).map(kernel).find(|&k| pass.job().gpu.can_run(k))?;
+        let kernel =
+            Kernel::fused(kind, rows, rank).into_iter().find(|&k| pass.job().gpu.can_run(k))?;
+        let bands = kernel.shape().bands(rank);
+        if (bands > 1 && !in_bands) || pass.job().variant(kernel) == Variant::Unfused {
+            return None;
+        }
         let products = if matches!(kernel, Kernel::Sweep(_)) { 2 } else { 4 * matrices };
-        pass.add_work(products * work(4 * kernel.shape().rows, 4 * kernel.shape().rank));
-        let summing = Summing::new(pass, kernel, 1, (1 + matrices * blocks(rows)) * blocks(rank));
+        pass.add_work(bands * products * work(4 * kernel.shape().rows, 4 * kernel.shape().rank));
+        let summing =
+            Summing::new(pass, kernel, bands, (1 + matrices * blocks(rows)) * blocks(rank));
         Some(Self { summing, rank, rows })
     }
 
@@ -232,8 +269,8 @@ impl Product {
     }
 
     pub(crate) fn run(&self, pass: &mut Pass<'_>, x: &Bound, out: &Bound) -> Result<()> {
-        let shape = Shape::of_product(self.rank);
-        let (kernel, groups) = (Kernel::Product(shape), product_groups(pass, self.matrix, shape));
+        let kernel = pass.job().tuned(Kernel::Product(Shape::of_product(self.rank)));
+        let groups = product_groups(pass, self.matrix, kernel.shape());
         let params =
             Params { matrix: self.matrix, chunk: blocks(CHAIN) as u32, ..Params::default() };
         let call = Call { x: Some(x), out: Some(out), params, ..Call::default() };
@@ -253,27 +290,23 @@ impl Product {
 /// The data set against `basis · h`.
 pub(crate) struct Residual {
     basis: Matrix,
-    shape: Shape,
+    kernel: Kernel,
     pub(crate) loss: Total,
 }
 
 impl Residual {
     pub(crate) fn new(pass: &mut Pass<'_>, basis: ArrayView2<'_, f64>) -> Self {
         let (rows, rank) = basis.dim();
-        let shape = Shape::of_product(rows);
-        // Padding takes up to an eighth of a panel's fibres.
-        let bytes = rows.div_ceil(4 * shape.rank) * BLOCK * size_of::<f32>();
-        let loss = Total::new(pass, 1, Need { bytes, fibres: 3 * shape.width });
+        let kernel = pass.job().tuned(Kernel::Residual(Shape::of_product(rows)));
+        let loss = Total::of_loss(pass, kernel.shape(), kernel.shape().bands(rows));
         pass.add_work(2 * work(rows, rank));
-        Self { basis: pass.small.matrix(basis), shape, loss }
+        Self { basis: pass.small.matrix(basis), kernel, loss }
     }
 
     /// `call` has the weights as `x` and the data as `y`.
     pub(crate) fn run(&self, pass: &mut Pass<'_>, mut call: Call<'_>) -> Result<()> {
-        let groups = product_groups(pass, self.basis, self.shape);
+        let groups = product_groups(pass, self.basis, self.kernel.shape());
         (call.params.matrix, call.params.chunk) = (self.basis, self.basis.columns);
-        call.partials = Some(self.loss.partials);
-        pass.dispatch(Kernel::Residual(self.shape), groups, call)?;
-        if call.params.measure != 0 { self.loss.add(pass, groups) } else { Ok(()) }
+        self.loss.measure(pass, self.kernel, groups, call)
     }
 }

@@ -1,4 +1,4 @@
-// What the fused kernels share. The first panel holds whole fibres, the second their components.
+// What the fused kernels share. The first panel holds fibres, the second their components.
 // Each of the first OWNERS threads owns one block of the second panel.
 {% include "panels" %}
 {% include "maps" %}
@@ -11,23 +11,61 @@ fn owned(thread: u32) -> vec2u {
     return vec2u(thread % RANK, thread / RANK % WIDTH);
 }
 
-// A `row` of `matrix` times the blocks of a panel from `fibre` on: every `stride`th term from `first`.
-fn row_times_panel(matrix: Matrix, row: u32, fibre: u32, first: u32, stride: u32) -> Block {
-    var at = in_matrix(matrix, row, first);
-    var sum = Block();
-    for (var k = fibre + first; k < fibre + matrix.columns; k += stride) {
-        sum = multiply_add(small_block(at), get_block(k), sum);
-        at += stride * matrix.rows;
+// Blocks of a matrix, `step` apart: a row or, if they are to be `transposed`, a column.
+struct Line {
+    start: u32,
+    step: u32,
+    transposed: bool,
+}
+
+fn block_of(line: Line, at: u32) -> Block {
+    let block = small_block(at);
+    if line.transposed {
+        return transpose(block);
     }
+    return block;
+}
+
+// The sum of `count` products of a line with the blocks of a panel, `stride` apart from `start` on.
+// The count is the same for all threads, and may be rounded up: past the matrix, a panel holds zeros.
+fn line_times_panel(matrix: Matrix, line: Line, start: u32, stride: u32, count: u32) -> Block {
+    var sum = Block();
+    var at = line.start;
+{% if unroll > 1 or threads > rank * width %}
+    let last = matrix.start + matrix.rows * matrix.columns - 1;
+    for (var k = 0u; k < count; k += {{ unroll }}) {
+{% for term in range(unroll) %}
+        let a{{ term }} = block_of(line, min(at, last));
+        at += line.step;
+{% endfor %}
+{% for term in range(unroll) %}
+        sum = multiply_add(a{{ term }}, get_block(start + (k + {{ term }}) * stride), sum);
+{% endfor %}
+    }
+{% else %}
+    // Here no count is rounded up. A shared counter and bound would take registers that older cards lack.
+    for (var k = start; k < start + count * stride; k += stride) {
+        sum = multiply_add(block_of(line, at), get_block(k), sum);
+        at += line.step;
+    }
+{% endif %}
     return sum;
 }
 
-// The owner's block of `matrix · (first panel)`. The other threads each take a share of the rows.
-fn project(thread: u32) -> Block {
+// A thread's share of its block of `(matrix from corner on) · (first panel)`.
+fn share_of_projection(thread: u32, corner: vec2u) -> Block {
     const SHARES = THREADS / OWNERS;
+    const_assert ROWS % (SHARES * {{ unroll }}) == 0 && RANK % {{ unroll }} == 0;
     let own = owned(thread);
-    let sum = row_times_panel(params.matrix, own.x, in_first(0, own.y), thread / OWNERS % SHARES, SHARES);
-    return fold(sum, thread, OWNERS, SCRATCH);
+    let share = thread / OWNERS % SHARES;
+    let row = Line(in_matrix(params.matrix, corner.x + own.x, corner.y + share), SHARES * params.matrix.rows, false);
+    let count = (min(ROWS, params.matrix.columns - corner.y) + SHARES - 1) / SHARES;
+    return line_times_panel(params.matrix, row, in_first(share, own.y), SHARES, count);
+}
+
+// The owner's block of `(matrix from first_row on) · (first panel)`.
+fn project(thread: u32, first_row: u32) -> Block {
+    return fold(share_of_projection(thread, vec2u(first_row, 0)), thread, OWNERS, SCRATCH);
 }
 
 // Puts each owner's block into the second panel, once everyone has finished with the old one.
@@ -40,10 +78,10 @@ fn publish(thread: u32, block: Block) {
     workgroupBarrier();
 }
 
-// Writes the sums of each block of components, from `start` on.
-fn store_sums(thread: u32, start: u32) {
+// Writes the sums of the workgroup's blocks of components. Those of all of them begin at `start`.
+fn store_sums(thread: u32, start: u32, first_row: u32) {
     let total = fold(sums, thread, RANK, 0);
-    if thread < params.matrix.rows {
-        partials[start + thread] = total;
+    if thread < RANK && first_row + thread < params.matrix.rows {
+        partials[start + first_row + thread] = total;
     }
 }

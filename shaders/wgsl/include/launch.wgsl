@@ -11,6 +11,7 @@ override X_TERMS: u32;
 override Y_ELEMENT: u32;
 override Y_ALIGNED: bool;
 override Y_TERMS: u32;
+override OUT_ALIGNED: bool;
 
 {% for name, value in codes %}
 const {{ name }}: u32 = {{ value }};
@@ -20,6 +21,11 @@ struct Launch {
     @builtin(local_invocation_index) thread: u32,
     @builtin(workgroup_id) place: vec3u,
     @builtin(num_workgroups) grid: vec3u,
+{% if subgroups %}
+    @builtin(subgroup_invocation_id) lane: u32,
+    @builtin(subgroup_id) subgroup: u32,
+    @builtin(num_subgroups) subgroups: u32,
+{% endif %}
 }
 
 // Workgroups are numbered along a line, which is folded to respect the limit on an axis.

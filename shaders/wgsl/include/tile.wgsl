@@ -156,11 +156,31 @@ fn gather_out(at: vec4u) -> vec4f {
     return vec4f(out[at.x], out[at.y], out[at.z], out[at.w]);
 }
 
+// The places of the run at `start + step`, both multiples of four. Compilers merge the accesses if
+// they can see that, which they do not through a mask. So `out` needs no second binding as vectors.
+fn aligned_run(start: u32, step: u32) -> vec4u {
+    return 4 * (start / 4 + step / 4) + LANES;
+}
+
 fn load_out(row: u32, fibres: Fibres) -> Block {
     let starts = fibre_starts(params.out, fibres);
     let steps = safe_rows(params.out, row) * params.out.row_step;
-    let block = {{ columns("gather_out(starts[#] + steps)") }};
+    var block: Block;
+    if !OUT_ALIGNED {
+        block = {{ columns("gather_out(starts[#] + steps)") }};
+    } else if WALK == ALONG_FIBRES {
+        block = transpose({{ columns("gather_out(aligned_run(starts.x, steps[#]))") }});
+    } else {
+        block = {{ columns("gather_out(aligned_run(starts[#], steps.x))") }};
+    }
     return masked(block, rows_within(params.out, row), fibres.valid);
+}
+
+fn store_run(start: u32, step: u32, run: vec4f) {
+    let at = aligned_run(start, step);
+{% for lane in range(4) %}
+    out[at[{{ lane }}]] = run[{{ lane }}];
+{% endfor %}
 }
 
 // Writes the part of a block that lies within result number `result`.
@@ -168,11 +188,21 @@ fn store_out(result: u32, row: u32, fibres: Fibres, block: Block) {
     let starts = fibre_starts(params.out, fibres) + result * params.out_pitch;
     let steps = (4 * row + LANES) * params.out.row_step;
     let rows = rows_within(params.out, row);
+    if !OUT_ALIGNED {
 {% for i in range(4) %}
 {% for f in range(4) %}
-    if rows[{{ i }}] & fibres.valid[{{ f }}] { out[starts[{{ f }}] + steps[{{ i }}]] = block[{{ f }}][{{ i }}]; }
+        if rows[{{ i }}] & fibres.valid[{{ f }}] { out[starts[{{ f }}] + steps[{{ i }}]] = block[{{ f }}][{{ i }}]; }
 {% endfor %}
 {% endfor %}
+    } else if WALK == ALONG_FIBRES {
+{% for i in range(4) %}
+        if rows[{{ i }}] & fibres.valid.x { store_run(starts.x, steps[{{ i }}], transpose(block)[{{ i }}]); }
+{% endfor %}
+    } else {
+{% for f in range(4) %}
+        if rows.x & fibres.valid[{{ f }}] { store_run(starts[{{ f }}], steps.x, block[{{ f }}]); }
+{% endfor %}
+    }
 }
 
 // The (row, fibre) of item `item` in a grid of blocks. Neighbouring items are neighbours in memory.

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2, Axis};
 use tenfold_core::{Compared, Comparison, Loss, Result, Tensor};
-use tenfold_shaders::params::Params;
-use tenfold_shaders::{Kernel, Operation};
+use tenfold_shaders::params::{Params, Reduction};
+use tenfold_shaders::{Kernel, Operation, Shape};
 
 use crate::input::Input;
 use crate::job::Job;
 use crate::output::{Output, replace};
 use crate::pass::{Bound, Call, Pass, Slot};
-use crate::small::{Sums, loss};
-use crate::steps::{Fused, Gram, Product, Residual, Summing};
+use crate::small::{BLOCK, Sums, blocks, loss, unblock_transposed};
+use crate::steps::{CHAIN, Fused, Gram, Product, Residual, Summing, Total, reduce, work};
 
 pub(crate) fn run(
     job: &Arc<Job>,
@@ -81,7 +81,25 @@ fn measured(
 /// The work of an update on one tile.
 enum Update {
     Fused(Fused),
+    Recomputed(Recomputed),
     Staged(Staged),
+}
+
+/// An update along a long mode. One kernel forms `u` and `v` for the step of the weights, and
+/// another forms them anew for the totals, so they never reach device memory.
+struct Recomputed {
+    rows: usize,
+    rank: usize,
+    /// 1 for `u` alone, and 2 with `v`.
+    parts: usize,
+    project: Kernel,
+    loss: Total,
+    /// `basisᵀ` times each part.
+    projected: Slot,
+    /// If the mode is split, the number of splits, and room for the projections of each.
+    splits: Option<(usize, Slot)>,
+    map: Summing,
+    crosses: Summing,
 }
 
 /// An update whose `u` and `v` go through device memory.
@@ -101,7 +119,11 @@ struct Staged {
 impl Update {
     fn new(pass: &mut Pass<'_>, basis: ArrayView2<'_, f64>, call: Call<'_>) -> Self {
         let ((rows, rank), parts) = (basis.dim(), 1 + usize::from(call.denominator));
-        Fused::new(pass, Kernel::Compare, rank, parts).map(Self::Fused).unwrap_or_else(|| {
+        if let Some(fused) = Fused::new(pass, Kernel::Compare, rank, false, parts) {
+            Self::Fused(fused)
+        } else if let Some(shape) = Shape::of_gradient(rank) {
+            Self::Recomputed(Recomputed::new(pass, shape, rank, parts))
+        } else {
             Self::Staged(Staged {
                 rank,
                 residual: Residual::new(pass, basis),
@@ -111,7 +133,7 @@ impl Update {
                 map: Summing::map(pass, rank),
                 crosses: (0..parts).map(|_| Gram::new(pass, rows, Some(rank))).collect(),
             })
-        })
+        }
     }
 
     fn run(&self, pass: &mut Pass<'_>, x: &Bound, h: &Bound, call: Call<'_>) -> Result<()> {
@@ -119,6 +141,7 @@ impl Update {
             Self::Fused(fused) => {
                 fused.summing.run(pass, Call { x: Some(x), out: Some(h), ..call })
             }
+            Self::Recomputed(recomputed) => recomputed.run(pass, x, h, call),
             Self::Staged(staged) => staged.run(pass, x, h, call),
         }
     }
@@ -126,12 +149,17 @@ impl Update {
     fn results(&self, totals: &[f64], call: Call<'_>) -> Compared {
         let (loss, sums) = match self {
             Self::Fused(fused) => (loss(fused.summing.total.of(totals)), fused.sums(totals)),
-            Self::Staged(Staged { rank, residual, map, .. }) => {
-                (loss(residual.loss.of(totals)), Sums::new(map.total.of(totals), *rank))
+            Self::Recomputed(Recomputed { rank, loss: total, map, .. })
+            | Self::Staged(Staged { rank, residual: Residual { loss: total, .. }, map, .. }) => {
+                (loss(total.of(totals)), Sums::new(map.total.of(totals), *rank))
             }
         };
         let matrix = |part: usize| match self {
             Self::Fused(fused) => fused.matrix(totals, part),
+            Self::Recomputed(Recomputed { rows, rank, crosses, .. }) => {
+                let start = part * blocks(*rows) * blocks(*rank) * BLOCK;
+                unblock_transposed(&crosses.total.of(totals)[start..], *rows, *rank)
+            }
             Self::Staged(staged) => staged.crosses[part].transposed(totals),
         };
         let (numerator, weights) = (matrix(0), sums.weights());
@@ -141,6 +169,48 @@ impl Update {
             Array2::from_shape_fn(numerator.dim(), |(component, _)| weights.sum[component])
         };
         Compared { loss, numerator, denominator, weights }
+    }
+}
+
+impl Recomputed {
+    fn new(pass: &mut Pass<'_>, shape: Shape, rank: usize, parts: usize) -> Self {
+        let rows = pass.view.len;
+        let (splits, bands) = (rows.div_ceil(CHAIN), rows.div_ceil(4 * shape.rows));
+        let project = pass.job().tuned(Kernel::WeightsGradient(shape));
+        let sums = parts * blocks(rows) * blocks(rank);
+        pass.add_work(4 * parts * work(4 * shape.rows * bands, 4 * shape.rank));
+        Self {
+            rows,
+            rank,
+            parts,
+            project,
+            loss: Total::of_loss(pass, project.shape(), splits * parts),
+            projected: pass.reserve_rows(parts * rank),
+            splits: (splits > 1).then(|| (splits, pass.reserve_rows(splits * parts * rank))),
+            map: Summing::map(pass, rank),
+            crosses: Summing::new(pass, Kernel::BasisGradient(shape), parts * bands, sums),
+        }
+    }
+
+    fn run(&self, pass: &mut Pass<'_>, x: &Bound, h: &Bound, call: Call<'_>) -> Result<()> {
+        let (splits, slot) = self.splits.unwrap_or((1, self.projected));
+        let (both, out) =
+            (Call { x: Some(x), y: Some(h), ..call }, pass.packed(slot, self.rank, 0));
+        let params = Params { chunk: blocks(CHAIN) as u32, ..call.params };
+        let groups = splits * self.parts * pass.blocks().div_ceil(self.project.shape().width);
+        self.loss.measure(pass, self.project, groups, Call { out: Some(&out), params, ..both })?;
+
+        let projected = Vec::from_iter(
+            (0..self.parts).map(|part| pass.packed(self.projected, self.rank, part)),
+        );
+        if splits > 1 {
+            let size = (self.parts * self.rank * pass.tile.fibres()) as u32;
+            let sums = Reduction { size, splits: splits as u32, run: size, ..Reduction::default() };
+            reduce(pass, slot, &projected[0].buffer, sums)?;
+        }
+        self.map
+            .run(pass, Call { x: projected.first(), y: projected.get(1), out: Some(h), ..call })?;
+        self.crosses.run(pass, both)
     }
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ndarray::ArrayView2;
 use tenfold_core::{Result, Tensor};
-use tenfold_shaders::Kernel;
 use tenfold_shaders::params::Params;
+use tenfold_shaders::{Kernel, Variant};
 
 use crate::input::{Input, cycling};
 use crate::job::Job;
@@ -32,7 +32,9 @@ pub(crate) fn run(
 
     // Neighbouring threads read neighbouring values: across the fibres, unless those are contiguous.
     let threads = Kernel::Contract.shape().threads;
-    let sharers = blocks(view.len).next_power_of_two().min(if view.after == 1 { 32 } else { 8 });
+    let fineness = if job.variant(Kernel::Contract) == Variant::Fine { 4 } else { 1 };
+    let most = fineness * if view.after == 1 { 32 } else { 8 };
+    let sharers = blocks(view.len).next_power_of_two().min(most);
     pass.run(|pass| {
         let (x, mut out) = (input.open(pass)?, output.open(pass)?);
         let first_fibre = pass.tile.batch * view.after + pass.tile.index;

@@ -2,6 +2,7 @@
 
 pub(crate) mod compare;
 pub(crate) mod contract;
-pub(crate) mod linear;
+pub(crate) mod halves;
+mod linear;
 pub(crate) mod scan;
 pub(crate) mod sweep;

@@ -122,8 +122,10 @@ impl Sweep {
     ) -> Self {
         let (rank, rows) = projection.dim();
         let params = Params { matrix: pass.small.matrix(projection), ..params };
-        let fused =
-            (params.rounds <= MOST_FUSED_ROUNDS).then(|| Fused::new(pass, Kernel::Sweep, rank, 1));
+        let is_contrast =
+            matches!(operation, Operation::LogCosh | Operation::Gaussian | Operation::Kurtosis);
+        let fused = (params.rounds <= MOST_FUSED_ROUNDS)
+            .then(|| Fused::new(pass, Kernel::Sweep, rank, is_contrast, 1));
         let form = fused.flatten().map(Form::Fused).unwrap_or_else(|| {
             Form::Staged(Box::new(Staged {
                 rank,
