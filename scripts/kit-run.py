@@ -1,4 +1,4 @@
-"""Runs the conformance tests, `tenfold bench` and the race from an unpacked kit.
+"""Runs the conformance tests, `tenfold bench`, `tenfold tune` and the race from an unpacked kit.
 
 It takes under 8 minutes, and rewrites the results file after each step.
 """
@@ -85,9 +85,12 @@ def main(results_file: Path, scratch: Path) -> bool:
         limits = ["--patience", "1", "--time-limit", str(0.7 * seconds), "--json", data]
         step(name, [sys.executable, "-m", "race", *flags.split(), *limits], seconds, data)
 
+    # Every step but the tuner's own finds no cache, and so measures the defaults.
+    os.environ["TENFOLD_CACHE_DIR"] = str(scratch / "no cache")
     step("GPU tests", [KIT / "tests/gpu"], 120)
     step("CPU tests", [KIT / "tests/cpu"], 30)
     step("bench", [TENFOLD, "bench", "--json"], 70)
+    step("tune", ["env", f"TENFOLD_CACHE_DIR={scratch}", TENFOLD, "tune", "--json"], 60)
     if gpu["kind"] == "software":
         race("race on the software adapter", "--device gpu --size small", 0.5)
         race("race on the CPU", "--device cpu --size small", 1)

@@ -48,6 +48,8 @@ enum Command {
     Report(commands::report::Report),
     /// Time each pass and algorithm on the GPU and the CPU, and check that they agree
     Bench(commands::bench::Bench),
+    /// Time the variants of each GPU kernel, and keep the fastest for later jobs
+    Tune(commands::tune::Tune),
 }
 
 fn main() -> ExitCode {
@@ -65,6 +67,7 @@ fn main() -> ExitCode {
         Command::Reconstruct(reconstruct) => reconstruct.run(printer),
         Command::Report(report) => report.run(printer),
         Command::Bench(bench) => bench.run(printer),
+        Command::Tune(tune) => tune.run(printer),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     // With standard error closed too, the status is all that is left to say it with.

@@ -34,6 +34,7 @@ mod prepare;
 mod products;
 mod reconstruct;
 mod report;
+mod tune;
 mod verify;
 
 pub use cocluster::*;
@@ -57,4 +58,5 @@ pub use tenfold_decompose::*;
 pub use tenfold_eeg::*;
 pub use tenfold_gpu::{AdapterInfo, AdapterKind, Gpu, wgpu};
 pub use tenfold_io::{self as io, Selection, open};
+pub use tune::{Timed, TuneSettings, Tuned, TunedKernel, tune};
 pub use verify::{Verification, verify};

@@ -47,14 +47,19 @@ fn text(Results { cpu, gpu, rows }: &Results) -> String {
     format!("{heading}\n{}", table(&lines))
 }
 
-fn adapter_text(GpuResults { name, details, software, ceilings }: &GpuResults) -> String {
+/// The lines that name an adapter, and warn if it is a software one.
+pub fn adapter_heading(name: &str, details: &str, software: bool) -> String {
     let (title, caveat) = match software {
         true => ("Software adapter", "It runs on the CPU, so its times say nothing of any GPU.\n"),
         false => ("GPU", ""),
     };
+    format!("{title}: {name} ({details})\n{caveat}")
+}
+
+fn adapter_text(GpuResults { name, details, software, ceilings }: &GpuResults) -> String {
     format!(
-        "{title}: {name} ({details})\n{caveat}\
-         Ceilings: copy {:.1} GB/s, f32 {:.1} GFLOP/s, upload {:.1} GB/s\n",
+        "{}Ceilings: copy {:.1} GB/s, f32 {:.1} GFLOP/s, upload {:.1} GB/s\n",
+        adapter_heading(name, details, *software),
         ceilings.copy_bytes_per_second / 1e9,
         ceilings.flops / 1e9,
         ceilings.upload_bytes_per_second / 1e9,

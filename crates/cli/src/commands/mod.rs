@@ -11,3 +11,4 @@ pub mod eeg;
 pub mod files;
 pub mod reconstruct;
 pub mod report;
+pub mod tune;
