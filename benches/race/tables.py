@@ -26,7 +26,7 @@ def markdown(results: dict[str, Any], every_peer: bool) -> str:
 
 def _summary(races: Sequence[dict[str, Any]]) -> str:
     def row(race: dict[str, Any]) -> list[str]:
-        ours, rival = _figures(race["ours"]), _figures(race["rival"])
+        ours, rival = figures(race["ours"]), figures(race["rival"])
         ratio = "" if race["ratio"] is None else f"{race['ratio']:.1f}x"
         if ratio and not race["counts"]:
             ratio = f"({ratio}, at a worse fit)"
@@ -41,14 +41,14 @@ def _summary(races: Sequence[dict[str, Any]]) -> str:
 
 def _everyone(races: Sequence[dict[str, Any]]) -> str:
     rows = (
-        [race["workload"], score["name"], *_figures(score)]
+        [race["workload"], score["name"], *figures(score)]
         for race in races
         for score in (race["ours"], *race["peers"])
     )
     return table(["workload", "contender", "time", "misfit", "peak MB"], rows)
 
 
-def _figures(score: dict[str, Any] | None) -> list[str]:
+def figures(score: dict[str, Any] | None) -> list[str]:
     if score is None or score["failure"]:
         return ["-"] * 3
     seconds, peak = score["seconds"], score["peak_bytes"]

@@ -1,9 +1,9 @@
 //! The thread pool, and how a pass is split across it.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
-use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tenfold_core::Result;
 
@@ -47,12 +47,28 @@ pub fn in_parallel<R: Send>(
     count: usize,
     task: impl Fn(usize) -> Result<R> + Send + Sync,
 ) -> Result<Vec<R>> {
-    match (count > 1).then(pool).flatten() {
-        Some(pool) => {
-            pool.install(|| (0..count).into_par_iter().with_max_len(1).map(task).collect())
+    let Some(pool) = (count > 1).then(pool).flatten() else {
+        return (0..count).map(task).collect();
+    };
+    let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::with_capacity(count)));
+    let work = || {
+        let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for index in claims.take_while(|&index| index < count) {
+            let result = task(index);
+            if result.is_err() {
+                next.store(count, Ordering::Relaxed);
+            }
+            results.lock().unwrap_or_else(PoisonError::into_inner).push((index, result));
         }
-        None => (0..count).map(task).collect(),
-    }
+    };
+    // The caller works too: on a short pass, going to sleep and waking would take as long.
+    pool.in_place_scope(|scope| {
+        (1..pool.current_num_threads().min(count)).for_each(|_| scope.spawn(|_| work()));
+        work();
+    });
+    let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Part `index` of `0..len` cut into `parts` that differ by at most one.

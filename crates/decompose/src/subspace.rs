@@ -59,7 +59,9 @@ pub(crate) fn leading(
     let is_trifling = accuracy.reported && len <= 256 && len * x.tensor.len() <= 1 << 30;
     let (pairs, fit) = if (is_cheaper || is_trifling) && accuracy.tol > 0.0 || len <= 2 * width {
         let gram = job.gram(&x.tensor, FIBRE, None)?;
-        let pairs = if len <= 4 * width {
+        // Each iteration on the host finds the spectrum of a few blocks, so on a short side it is
+        // cheaper to find the whole one.
+        let pairs = if len <= width * if accuracy.max_iter > 2 { 7 } else { 4 } {
             Eigenpairs::of(&gram)?.first(rank)
         } else {
             let exact = Accuracy {

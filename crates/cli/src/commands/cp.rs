@@ -108,7 +108,7 @@ impl Transform {
         let output = Output::create(&self.output, &inputs)?;
         let features = model.transform(&x, self.mode, &self.running.options());
         let features = features.map_err(|error| about(paths, error))?;
-        output.write_npy(&features)?;
+        output.write_tensor(&features)?;
         let text =
             format!("wrote {} features to {}", shape_text(features.shape()), self.output.display());
         printer.print(&json!({ "shape": features.shape(), "dtype": features.element() }), text)

@@ -29,7 +29,7 @@ pub const WORKLOADS: &[Workload] = &[
     fit("tucker", CUBE, r#"{"ranks": [16], "max_iter": 2, "tol": 0}"#),
     fit("nmf", WIDE, r#"{"rank": 16, "max_iter": 20, "tol": 0}"#),
     fit("nmf, KL", WIDE, r#"{"rank": 16, "loss": "kl", "max_iter": 10, "tol": 0}"#),
-    fit("ica", RECORDING, r#"{"method": "fastica", "max_iter": 10, "tol": 0}"#),
+    fit("ica", RECORDING, r#"{"components": 12, "method": "fastica", "max_iter": 10, "tol": 0}"#),
 ];
 
 /// A pass or an algorithm, on data of some proportions.
