@@ -16,8 +16,11 @@ const PANEL_BYTES: usize = 192 << 10;
 const LONGEST_TRANSPOSED: usize = 128;
 
 /// Fibres that are stored as columns stay so up to this length. Beyond it, a panel wide enough
-/// for dot products would not fit the cache.
-const LONGEST_COLUMN: usize = 1024;
+/// for dot products would crowd even the last cache.
+const LONGEST_COLUMN: usize = 3072;
+
+/// The least length of a row of such a panel, below which summing the lanes would dominate.
+const LEAST_ROW_BYTES: usize = 1024;
 
 /// The entries of each fibre in a panel that need not hold all of them.
 const BAND_OF_COLUMNS: usize = 128;
@@ -51,7 +54,7 @@ impl Tiling {
         let values = cpu.panel_values::<T>() / blocks;
         let (longest_column, least_width) = match view.after {
             1 => (LONGEST_TRANSPOSED, 32),
-            _ => (LONGEST_COLUMN, 64),
+            _ => (LONGEST_COLUMN.min(cpu.budget.limit() / (8 * LEAST_ROW_BYTES)) / blocks, 64),
         };
         if view.len <= longest_column {
             Self::columns::<T>(cpu, view, view.len, blocks)
@@ -75,7 +78,8 @@ impl Tiling {
     /// Panels of `height` entries whose fibres are columns.
     pub(crate) fn columns<T: Lanes>(cpu: &Cpu, view: View, height: usize, blocks: usize) -> Self {
         let width = cpu.panel_values::<T>() / blocks / height;
-        Self::new::<T>(view, Lie::Columns, height, width.clamp(16 * T::LINE, 64 * T::LINE))
+        let least = LEAST_ROW_BYTES / size_of::<T>();
+        Self::new::<T>(view, Lie::Columns, height, width.clamp(least, 4 * least))
     }
 
     fn new<T: Lanes>(view: View, lie: Lie, height: usize, width: usize) -> Self {
