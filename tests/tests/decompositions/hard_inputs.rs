@@ -15,8 +15,7 @@ use crate::{assert_refused, checked_error, rebuilt, singles};
 #[test]
 fn a_rank_past_its_mode_names_both() {
     for options in every_device() {
-        let result =
-            tucker(&gaussian(&[60, 60, 5], 0), &TuckerSettings::ranks([5, 5, 6]), &options);
+        let result = tucker(gaussian(&[60, 60, 5], 0), &TuckerSettings::ranks([5, 5, 6]), &options);
         assert_refused(result, &["mode 2", "length 5"]);
     }
 }
@@ -42,7 +41,7 @@ fn a_quarter_of_the_memory_gives_the_same_answer() {
 #[test]
 fn a_tiny_job_runs_on_the_cpu() {
     let model =
-        tucker(&gaussian(&[3, 2, 2], 0), &TuckerSettings::ranks([2]), &Options::default()).unwrap();
+        tucker(gaussian(&[3, 2, 2], 0), &TuckerSettings::ranks([2]), &Options::default()).unwrap();
     assert_eq!((model.report.device.as_str(), model.report.stats.device_objects), ("cpu", 0));
 }
 
@@ -79,7 +78,7 @@ fn nmf_does_not_depend_on_the_scale() {
             let settings = NmfSettings { loss, max_iter: 15, tol: 0.0, ..NmfSettings::new(4) };
             let errors = [1.0, 1e-6, 1e-12, 1e20].map(|scale| {
                 checked_error(
-                    &nmf(&singles(&(&x * scale)), &settings, &options).unwrap(),
+                    &nmf(singles(&(&x * scale)), &settings, &options).unwrap(),
                     &(&x * scale),
                 )
             });
@@ -144,17 +143,17 @@ fn a_bad_value_is_named_with_its_index() {
         tenfold_tests::stored_in(&x, &[2, 1, 0])
     };
     for options in every_device() {
-        assert_refused(nmf(&with(-0.3), &NmfSettings::new(2), &options), &["[1, 2, 3]", "-0.3"]);
+        assert_refused(nmf(with(-0.3), &NmfSettings::new(2), &options), &["[1, 2, 3]", "-0.3"]);
         let settings = NmfSettings { loss: Loss::ItakuraSaito, ..NmfSettings::new(2) };
-        assert_refused(nmf(&with(0.0), &settings, &options), &["[1, 2, 3]", "is 0.0"]);
-        assert_refused(svd(&with(f32::NAN), &SvdSettings::new(2), &options), &["[1, 2, 3]", "NaN"]);
+        assert_refused(nmf(with(0.0), &settings, &options), &["[1, 2, 3]", "is 0.0"]);
+        assert_refused(svd(with(f32::NAN), &SvdSettings::new(2), &options), &["[1, 2, 3]", "NaN"]);
         assert_refused(
-            tucker(&with(f32::INFINITY), &TuckerSettings::ranks([2]), &options),
+            tucker(with(f32::INFINITY), &TuckerSettings::ranks([2]), &options),
             &["[1, 2, 3]", "inf"],
         );
-        assert_refused(gram(&with(f32::NAN), 1, &options), &["[1, 2, 3]", "NaN"]);
+        assert_refused(gram(with(f32::NAN), 1, &options), &["[1, 2, 3]", "NaN"]);
         assert_refused(
-            mode_product(&with(f32::NEG_INFINITY), Array2::ones((2, 4)).view(), 0, &options),
+            mode_product(with(f32::NEG_INFINITY), Array2::ones((2, 4)).view(), 0, &options),
             &["[1, 2, 3]", "-inf"],
         );
     }

@@ -125,7 +125,7 @@ fn a_mask_of_entries_and_a_marker_make_holes() {
 fn a_saved_model_undoes_every_step() {
     let folder = tempfile::tempdir().unwrap();
     let expected = (scan() * brain().mapv(f64::from).insert_axis(Axis(3)))
-        .slice(s![1.., .., .., 10..-10])
+        .slice(s![1.., .., .., 10..60])
         .to_owned();
     for (order, options) in ORDERS.iter().zip(every_device()) {
         let prepare = Preparation {
@@ -168,7 +168,7 @@ fn components_are_put_back_among_all_the_voxels() {
         ..Default::default()
     });
     let model =
-        svd(&scan(), &SvdSettings { mode: 3.into(), ..SvdSettings::new(2) }, &options).unwrap();
+        svd(scan(), &SvdSettings { mode: 3.into(), ..SvdSettings::new(2) }, &options).unwrap();
     let maps = &model.components().unwrap()[1];
     assert_eq!((&maps.axes[..], maps.values.dim()), (&[0, 1, 2][..], (60, 2)));
     assert!(
@@ -186,7 +186,7 @@ fn components_are_put_back_among_all_the_voxels() {
 
 #[test]
 fn bad_preparation_is_named() {
-    let refused = |preparation, words| assert_refused(prepare(&scan(), &with(preparation)), words);
+    let refused = |preparation, words| assert_refused(prepare(scan(), &with(preparation)), words);
     refused(Preparation { center: vec![4], ..Default::default() }, &["no mode 4"]);
     refused(
         Preparation { select: vec![(2..9).into()], ..Default::default() },
@@ -202,7 +202,10 @@ fn bad_preparation_is_named() {
         &["5 x 4 mask"],
     );
     refused(
-        Preparation { mask: Some(Mask::Given((brain() * 0).into())), ..Default::default() },
+        Preparation {
+            mask: Some(Mask::Given(Array3::<u8>::zeros((4, 5, 3)).into())),
+            ..Default::default()
+        },
         &["keeps nothing"],
     );
 }

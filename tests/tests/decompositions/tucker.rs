@@ -99,7 +99,7 @@ fn an_error_just_above_the_noise_finds_the_planted_ranks() {
     for shape in [[40, 37, 45], [3, 1100, 1300]] {
         let ranks = [3, 4, 5];
         let model = tucker(
-            &planted_tucker(&shape, &ranks, 0.02, 2),
+            planted_tucker(&shape, &ranks, 0.02, 2),
             &TuckerSettings::error(0.025),
             &Options::default(),
         )
@@ -111,19 +111,19 @@ fn an_error_just_above_the_noise_finds_the_planted_ranks() {
 #[test]
 fn an_error_out_of_reach_is_refused() {
     let options = Options { precision: Precision::F32, ..Options::default() };
-    assert_refused(tucker(&hilbert(9), &TuckerSettings::error(1e-12), &options), &["out of reach"]);
+    assert_refused(tucker(hilbert(9), &TuckerSettings::error(1e-12), &options), &["out of reach"]);
     assert_refused(
-        tucker(&hilbert(9), &TuckerSettings::default(), &options),
+        tucker(hilbert(9), &TuckerSettings::default(), &options),
         &["ranks or an error"],
     );
-    assert_refused(tucker(&hilbert(9), &TuckerSettings::ranks([2, 2]), &options), &["3 ranks"]);
+    assert_refused(tucker(hilbert(9), &TuckerSettings::ranks([2, 2]), &options), &["3 ranks"]);
 }
 
 #[test]
 fn blocks_and_lazy_pieces_are_those_of_the_whole() {
     let options = Options::default();
     let model =
-        tucker(&gaussian(&[6, 7, 8], 0), &TuckerSettings::ranks([2, 3, 4]), &options).unwrap();
+        tucker(gaussian(&[6, 7, 8], 0), &TuckerSettings::ranks([2, 3, 4]), &options).unwrap();
     let whole = model
         .factors
         .iter()
