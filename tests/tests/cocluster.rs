@@ -40,7 +40,8 @@ fn effect(place: &[usize], mode: usize) -> f64 {
 
 fn pattern(kind: Kind, place: &[usize]) -> f64 {
     let effects = (0..place.len()).map(|mode| effect(place, mode));
-    let signed = |mode: usize| effect(place, mode) * if place[mode] % 2 == 0 { 1.0 } else { -1.0 };
+    let signed =
+        |mode: usize| effect(place, mode) * if place[mode].is_multiple_of(2) { 1.0 } else { -1.0 };
     match kind {
         Kind::Constant => -6.0,
         Kind::ConstantAlong => 6.0 * effect(place, 0),
