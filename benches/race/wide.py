@@ -20,7 +20,7 @@ import numpy as np
 
 import tenfold
 
-from . import Draw, Peer, Race, add_noise, library, on_tensorly, unfold
+from . import Draw, Peer, Race, add_noise, library, on_tensorly, unfold, unfolding_error
 from .contest import CPU, contest
 from .measure import measure
 from .tables import table
@@ -130,7 +130,9 @@ def svd(given: Input) -> Race:
 
     peers = [Peer(f"niter={n}", partial(lowrank, n), torch=True) for n in (1, 2, 4)]
     ours = partial(tenfold.svd, rank=rank, mode=mode)
-    return given.race(ours, peers, lambda m: given.matrix_error(m[0] * m[1], m[2]))
+    # Near-optimal fits differ by less than the error of a sample does, so this one takes all.
+    matrix = unfold(given.x, mode)
+    return given.race(ours, peers, lambda m: unfolding_error(matrix, m[0] * m[1], m[2]))
 
 
 def tucker(given: Input) -> Race:
