@@ -3,8 +3,8 @@
 //!     fuzz SAMPLES WORK SECONDS SEED ENDING...
 //!
 //! It damages copies of the files under SAMPLES whose paths have one of the ENDINGs, and reads
-//! them in WORK. A case that panics, or takes over a second, is kept there. After an abort, the
-//! case at fault is in WORK/case.
+//! them in WORK, for SECONDS of processor time. A case that panics, or takes over a second, is kept
+//! there. After an abort, the case at fault is in WORK/case.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -71,7 +71,7 @@ fn main() -> io::Result<()> {
     let (case, start, mut rng) =
         (Path::new(work).join("case"), Instant::now(), Pcg64::seed_from_u64(seed));
     let (mut runs, mut accepted, mut findings) = (0, 0, HashSet::new());
-    while start.elapsed().as_secs() < seconds {
+    while busy_seconds(start) < seconds {
         let sample = samples.choose(&mut rng).ok_or(io::Error::other("no samples"))?;
         let (damaged, input) = stage(sample, &case)?;
         let original = fs::read(sample)?;
