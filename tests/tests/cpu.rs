@@ -1,5 +1,6 @@
 //! The CPU backend against the reference.
 
+use std::process::Command;
 use std::sync::Arc;
 
 use tenfold_core::{Budget, Float};
@@ -25,4 +26,18 @@ fn conforms_at_the_smallest_memory_limit() {
 #[test]
 fn long_sums_keep_their_digits() {
     conformance::run_hard_inputs(&cpu(Float::F32, 1 << 30));
+}
+
+/// The instruction set is chosen once in a process, so each narrower one gets its own.
+#[test]
+fn conforms_with_narrower_instructions() {
+    if let Ok(asked) = std::env::var("TENFOLD_SIMD") {
+        assert!(["no SIMD", &asked].contains(&tenfold_cpu::instruction_set()));
+        return;
+    }
+    for simd in ["AVX2", "none"].into_iter().skip(usize::from(!cfg!(target_arch = "x86_64"))) {
+        let mut replay = Command::new(std::env::current_exe().unwrap());
+        let output = replay.env("TENFOLD_SIMD", simd).output().unwrap();
+        assert!(output.status.success(), "{simd}: {}", String::from_utf8_lossy(&output.stdout));
+    }
 }

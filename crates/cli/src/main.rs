@@ -13,6 +13,9 @@ use clap::{Parser, Subcommand};
 
 use crate::print::Printer;
 
+#[global_allocator]
+static ALLOCATOR: tenfold::LargePages = tenfold::LargePages;
+
 /// Tensor decompositions on any GPU or CPU, at any size.
 #[derive(Parser)]
 #[command(name = "tenfold", version, arg_required_else_help = true)]

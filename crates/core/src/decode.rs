@@ -1,9 +1,9 @@
 //! Stored numbers to floats, with the tensor's offset and gain, at the widest SIMD the CPU has.
 
 use half::{bf16, f16};
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
-use crate::{Affine, Element, ElementType, Float, Real, Result, Runs, Source};
+use crate::{Affine, Element, ElementType, Float, Real, Result, Runs, Source, simd};
 
 /// The most values fetched at once from a source that is not in memory.
 const FETCH: usize = 1 << 14;
@@ -57,11 +57,11 @@ struct Block<'a> {
 
 // Not generic, so that the loops are compiled once, here.
 fn decode_f32(block: Block<'_>, out: &mut [u8]) {
-    Arch::new().dispatch(Decode::<f32>(block, bytemuck::cast_slice_mut(out)));
+    simd().dispatch(Decode::<f32>(block, bytemuck::cast_slice_mut(out)));
 }
 
 fn decode_f64(block: Block<'_>, out: &mut [u8]) {
-    Arch::new().dispatch(Decode::<f64>(block, bytemuck::cast_slice_mut(out)));
+    simd().dispatch(Decode::<f64>(block, bytemuck::cast_slice_mut(out)));
 }
 
 struct Decode<'a, T>(Block<'a>, &'a mut [T]);

@@ -2,10 +2,10 @@
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use bytemuck::Zeroable;
 use fs4::fs_std::FileExt;
 use memmap2::MmapMut;
 
+use crate::pages::zeroed;
 use crate::source::copy_from;
 use crate::{Access, Budget, ElementType, Error, Lease, Monitor, Result, Source, Tensor};
 
@@ -53,32 +53,6 @@ impl Store {
         }
     }
 }
-
-/// `len` zeros, or none if the host has no room for them.
-pub(crate) fn zeroed<T: Zeroable>(len: usize) -> Option<Vec<T>> {
-    let mut values = bytemuck::allocation::try_zeroed_vec(len).ok()?;
-    prefer_huge_pages(&mut values);
-    Some(values)
-}
-
-/// Hints that untouched memory should come in large pages: faulting small ones in costs more
-/// than most passes do.
-#[cfg(target_os = "linux")]
-fn prefer_huge_pages<T>(values: &mut [T]) {
-    const WORTHWHILE: usize = 4 << 20;
-    const ALIGNMENT: usize = 1 << 16;
-    let (start, size) = (values.as_mut_ptr().cast::<u8>(), size_of_val(values));
-    if size >= WORTHWHILE {
-        let skipped = start.align_offset(ALIGNMENT);
-        // SAFETY: the range lies within `values`, and the advice changes no contents.
-        unsafe {
-            libc::madvise(start.add(skipped).cast(), size - skipped, libc::MADV_HUGEPAGE);
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages<T>(_: &mut [T]) {}
 
 fn scratch_file(size: usize) -> std::io::Result<MmapMut> {
     let file = tempfile::tempfile()?;

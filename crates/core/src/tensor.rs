@@ -7,13 +7,16 @@ use std::sync::Arc;
 
 use ndarray::{Array, ArrayBase, ArrayD, ArrayView, Data, Dimension};
 
+use crate::pages::zeroed;
 use crate::source::Computed;
-use crate::store::zeroed;
 use crate::strided::{Base, Strided};
 use crate::{
     Access, Affine, Budget, Element, ElementType, Error, Layout, Metadata, Monitor, Real, Result,
-    Runs, Source, Store, Strides, View, decode, no_such_mode, shape_text,
+    Runs, Source, Store, Strides, View, decode, in_parallel, no_such_mode, shape_text,
 };
+
+/// The values in one piece of a copy.
+const VALUES_A_READ: usize = 1 << 21;
 
 /// A dense tensor of any order and storage order, wherever its values are: a borrowed array, a
 /// file, a computation or a device. Cloning one copies no values.
@@ -192,6 +195,10 @@ impl<'a> Tensor<'a> {
         let as_stored = self.element() == T::TYPE && self.affine.is_identity();
         if self.source.access() == Access::Sequential && !as_stored {
             self.spooled(&Budget::unlimited(), &Monitor::default())?.read(0, &mut values)?;
+        } else if self.source.bytes().is_some() {
+            // Most of the time goes to fresh pages, which each thread can fault in for itself.
+            let pieces = values.chunks_mut(VALUES_A_READ).enumerate();
+            in_parallel(pieces, |(index, out)| self.read(index * VALUES_A_READ, out))?;
         } else if !self.is_empty() {
             self.read(0, &mut values)?;
         }
@@ -205,7 +212,6 @@ impl<'a> Tensor<'a> {
 
     /// A copy of the stored numbers, read once and in order, in memory or in a scratch file.
     pub fn spooled(&self, budget: &Budget, monitor: &Monitor) -> Result<Tensor<'static>> {
-        const VALUES_A_READ: usize = 1 << 21;
         let size = self.element().size();
         let mut store = Store::new(self.element(), self.len(), budget)?;
         monitor.begin_pass(self.len());

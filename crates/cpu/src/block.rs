@@ -38,6 +38,19 @@ pub(crate) struct Block<T> {
 
 impl<T: Lanes> Block<T> {
     pub(crate) fn zeros(rows: usize, columns: usize) -> Self {
+        let mut block = Self::reused(rows, columns);
+        block.clear();
+        block
+    }
+
+    /// A block whose values are stale, for the caller to overwrite.
+    pub(crate) fn blank(rows: usize, columns: usize) -> Self {
+        let mut block = Self::reused(rows, columns);
+        block.clear_padding();
+        block
+    }
+
+    fn reused(rows: usize, columns: usize) -> Self {
         // An odd number of lines spreads a column over all the sets of a cache.
         let lines_a_row = columns.div_ceil(T::LINE) | 1;
         let count = rows.next_multiple_of(ROW_GROUP) * lines_a_row;
@@ -46,21 +59,26 @@ impl<T: Lanes> Block<T> {
             let best = fitting.min_by_key(|&index| spare[index].capacity());
             best.map(|index| spare.remove(index)).unwrap_or_default()
         });
-        lines.clear();
+
         lines.resize(count, CacheLine::zeroed());
         Self { lines, rows, columns, pitch: lines_a_row * T::LINE, real: PhantomData }
     }
 
     pub(crate) fn from_matrix(matrix: ArrayView2<'_, f64>) -> Self {
-        let mut block = Self::zeros(matrix.nrows(), matrix.ncols());
+        Self::scaled(matrix, 1.0)
+    }
+
+    /// `gain` times `matrix`.
+    pub(crate) fn scaled(matrix: ArrayView2<'_, f64>, gain: f64) -> Self {
+        let mut block = Self::blank(matrix.nrows(), matrix.ncols());
         // A column-major matrix goes in strips, so that it is read from cache.
         let width = if matrix.strides()[1] == 1 { matrix.ncols().max(1) } else { 256 };
         for (strip, columns) in matrix.axis_chunks_iter(Axis(1), width).enumerate() {
             for (index, row) in columns.rows().into_iter().enumerate() {
                 let to = block.row_mut(index)[strip * width..].iter_mut();
                 match row.as_slice() {
-                    Some(row) => to.zip(row).for_each(|(to, &from)| *to = T::of(from)),
-                    None => to.zip(row).for_each(|(to, &from)| *to = T::of(from)),
+                    Some(row) => to.zip(row).for_each(|(to, &from)| *to = T::of(gain * from)),
+                    None => to.zip(row).for_each(|(to, &from)| *to = T::of(gain * from)),
                 }
             }
         }

@@ -91,7 +91,7 @@ impl Pass<'_> {
                 false => Runs { start, len: width, stride: after, count: rows },
             };
             self.x.read_runs(runs, stage, width)?;
-            pulp::Arch::new().dispatch(
+            tenfold_core::simd().dispatch(
                 #[inline(always)]
                 || {
                     let slices = stage.chunks_exact(rows * width).zip(sums.chunks_exact_mut(width));

@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use ndarray::{Array2, s};
-use tenfold_core::{Result, Tensor, View};
+use tenfold_core::{Result, Tensor, View, in_parallel};
 
 use crate::Cpu;
 use crate::block::Accumulator;
 use crate::kernel::{Entries, dots};
 use crate::lanes::Lanes;
+use crate::operand::without_gain;
 use crate::panel::Panel;
-use crate::threads::{Cost, in_parallel, share};
+use crate::threads::{Cost, share};
 use crate::tiling::Tiling;
 
 /// The longest side of a block of the output.
@@ -26,6 +27,7 @@ pub(crate) fn run<T: Lanes>(
     y: Option<&Tensor<'_>>,
 ) -> Result<Array2<f64>> {
     let (view, other) = (x.view(mode), y.unwrap_or(x).view(mode));
+    let (x, gain) = &if y.is_none() { without_gain::<T>(x) } else { (x.clone(), 1.0) };
     let side = BLOCK_SIDE.min((cpu.budget.limit() / 128).isqrt()).max(T::LINE);
     let height = other.len.div_ceil(other.len.div_ceil(side));
     let tiling = match y {
@@ -52,14 +54,13 @@ pub(crate) fn run<T: Lanes>(
     let cuts = if blocks.len() >= 4 * parts { 1 } else { parts.min(tiling.panels()) };
     let mut gram = Array2::zeros((view.len, other.len));
     for round in blocks.chunks(if parts == 1 { 1 } else { BLOCKS_A_ROUND.div_ceil(cuts) }) {
-        let sums = in_parallel(round.len() * cuts, |task| {
+        let sums = in_parallel(0..round.len() * cuts, |task| {
             let (rows, columns) = round[task / cuts].clone();
             pass.block::<T>(rows, columns, share(tiling.panels(), cuts, task % cuts), blocks.len())
         })?;
         for (task, sum) in sums.iter().enumerate() {
             let (rows, columns) = round[task / cuts].clone();
-            let mut block = gram.slice_mut(s![rows, columns]);
-            block += &sum.t();
+            gram.slice_mut(s![rows, columns]).scaled_add(gain * gain, &sum.t());
         }
     }
     if y.is_none() {

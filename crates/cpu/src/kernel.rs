@@ -6,7 +6,7 @@
 #![expect(clippy::needless_range_loop, reason = "a tile's indices name registers")]
 
 use bytemuck::Zeroable;
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 use crate::block::{Block, Part, ROW_GROUP};
 use crate::lanes::Lanes;
@@ -47,7 +47,7 @@ pub(crate) fn combine<T: Lanes>(
         (c.rows(), c.columns(), a.columns) == (a.rows, b.columns, b.rows)
             && b.holds_lines_of(b.rows)
     );
-    Arch::new().dispatch(Combine { c, write, a, b, ahead });
+    tenfold_core::simd().dispatch(Combine { c, write, a, b, ahead });
 }
 
 /// `c += a bᵀ`. Vectors run along the rows of both, which must not be transposed.
@@ -60,7 +60,7 @@ pub(crate) fn dots<T: Lanes>(
 ) {
     assert!((c.rows(), c.columns(), a.columns) == (a.rows, b.rows, b.columns));
     assert!(a.holds_lines_of(a.rows) && b.holds_lines_of(b.rows.next_multiple_of(ROW_GROUP)));
-    Arch::new().dispatch(Dots { c, entries, a, b, ahead });
+    tenfold_core::simd().dispatch(Dots { c, entries, a, b, ahead });
 }
 
 /// Calls `$tile` with `$value`, which is from 1 to 6, as the constant `$name`.

@@ -32,7 +32,15 @@ use tenfold_core::{
     Totals,
 };
 
-pub use threads::{in_parallel, thread_count};
+pub use tenfold_core::thread_count;
+
+/// The results of `task(0)` to `task(count - 1)`.
+pub fn in_parallel<R: Send>(
+    count: usize,
+    task: impl Fn(usize) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    tenfold_core::in_parallel(0..count, task)
+}
 
 /// The CPU, for one job.
 pub struct Cpu {
@@ -50,7 +58,7 @@ impl Cpu {
 
 /// The SIMD instructions that passes use on this machine.
 pub fn instruction_set() -> &'static str {
-    match pulp::Arch::new() {
+    match tenfold_core::simd() {
         #[cfg(target_arch = "x86_64")]
         pulp::Arch::V4(_) => "AVX-512",
         #[cfg(target_arch = "x86_64")]

@@ -22,9 +22,14 @@ pub(crate) struct Operand<'a, T> {
     pub(crate) lie: Lie,
 }
 
-/// The values of `x`, if they are in memory and stored as `T`.
-pub(crate) fn stored_as<'a, T: Lanes>(x: &'a Tensor<'_>) -> Option<&'a [T]> {
+/// The numbers of `x`, if they are in memory and stored as `T`.
+fn stored_as<'a, T: Lanes>(x: &'a Tensor<'_>) -> Option<&'a [T]> {
     bytemuck::try_cast_slice(x.source().bytes().filter(|_| x.element() == T::TYPE)?).ok()
+}
+
+/// The values of `x`, if they are in memory and need no decoding.
+pub(crate) fn plain<'a, T: Lanes>(x: &'a Tensor<'_>) -> Option<&'a [T]> {
+    stored_as(x).filter(|_| x.affine().is_identity())
 }
 
 /// `x` without its gain, and that gain, if this lets a linear pass read it in place and apply the
@@ -52,12 +57,12 @@ impl<'a, T: Lanes> Operand<'a, T> {
             Lie::Rows if view.after == 1 => (fibres.len(), band.len(), view.len),
             _ => return None,
         };
-        if !x.affine().is_identity() || (row_step * size_of::<T>()).is_multiple_of(CROWDING_STEP) {
+        if (row_step * size_of::<T>()).is_multiple_of(CROWDING_STEP) {
             return None;
         }
         let reach =
             (rows.next_multiple_of(ROW_GROUP) - 1) * row_step + columns.next_multiple_of(T::LINE);
-        let values = stored_as(x)?[view.position(band.start, fibres.start)..].get(..reach)?;
+        let values = plain(x)?[view.position(band.start, fibres.start)..].get(..reach)?;
         Some(Self { part: Part { values, rows, columns, row_step, column_step: 1 }, lie })
     }
 

@@ -7,7 +7,7 @@ use tenfold_core::{Result, Runs, Tensor, View};
 use crate::block::Block;
 use crate::kernel::{Write, combine};
 use crate::lanes::Lanes;
-use crate::operand::Operand;
+use crate::operand::{Operand, plain};
 use crate::prefetch::Ahead;
 use crate::tiling::{Lie, Tiling};
 use crate::transpose::transpose;
@@ -22,9 +22,27 @@ const SHORT_RUN: usize = 12;
 pub(crate) trait Readable<T> {
     /// Reads each of `runs` into a row of `out`. The rows start `pitch` values apart.
     fn read_into(&self, runs: Runs, out: &mut [T], pitch: usize) -> Result<()>;
+
+    /// The values of `runs`, and the distance between their starts. They are read into `stage` unless
+    /// they can be used where they lie.
+    fn rows<'a>(&'a self, runs: Runs, stage: &'a mut [T]) -> Result<(&'a [T], usize)> {
+        if let Some(values) = self.plain() {
+            return Ok((&values[runs.start..], runs.stride));
+        }
+        self.read_into(runs, stage, runs.len)?;
+        Ok((stage, runs.len))
+    }
+
+    fn plain(&self) -> Option<&[T]> {
+        None
+    }
 }
 
 impl<T: Lanes> Readable<T> for Tensor<'_> {
+    fn plain(&self) -> Option<&[T]> {
+        plain(self)
+    }
+
     fn read_into(&self, runs: Runs, out: &mut [T], pitch: usize) -> Result<()> {
         let seamless = runs.stride == runs.len && pitch == runs.len;
         self.read_runs(
@@ -60,10 +78,10 @@ impl<T: Lanes> Panel<T> {
 
     fn new(lie: Lie, height: usize, width: usize) -> Self {
         let block = match lie {
-            Lie::Columns => Block::zeros(height, width),
-            Lie::Rows => Block::zeros(width, height),
+            Lie::Columns => Block::blank(height, width),
+            Lie::Rows => Block::blank(width, height),
         };
-        Self { block, lie, stage: Block::zeros(4, STAGE / 4) }
+        Self { block, lie, stage: Block::blank(4, STAGE / 4) }
     }
 
     /// Reads entries `band` of `fibres`, which lie within one slice or are whole slices.
@@ -102,9 +120,9 @@ impl<T: Lanes> Panel<T> {
             (Lie::Rows, _) => {
                 for slice in pieces(all_fibres, after) {
                     for rows in pieces(all_rows.clone(), (STAGE / slice.len() / 16 * 16).max(1)) {
-                        from.read_into(across(&rows, &slice), stage, slice.len())?;
+                        let runs = from.rows(across(&rows, &slice), stage)?;
                         let to = &mut out[slice.start * pitch + rows.start..];
-                        transpose((stage, slice.len()), (to, pitch), (rows.len(), slice.len()));
+                        transpose(runs, (to, pitch), (rows.len(), slice.len()));
                     }
                 }
             }
@@ -114,9 +132,9 @@ impl<T: Lanes> Panel<T> {
                 for group in pieces(all_fibres, slices * after) {
                     for rows in pieces(all_rows.clone(), height) {
                         let runs = along(&rows, &group);
-                        from.read_into(runs, stage, runs.len)?;
+
                         let to = (&mut out[rows.start * pitch + group.start..], pitch);
-                        interleave(stage, to, (runs.count, rows.len(), after));
+                        interleave(from.rows(runs, stage)?, to, (runs.count, rows.len(), after));
                     }
                 }
             }
@@ -166,19 +184,20 @@ impl<T: Lanes> Panel<T> {
     }
 }
 
-/// Rearranges a `(slices, rows, after)` array into a matrix of `rows × (slices, after)`.
+/// Rearranges a `(slices, rows, after)` array, whose slices start `step` apart, into
+/// a matrix of `rows × (slices, after)`.
 fn interleave<T: Lanes>(
-    from: &[T],
+    (from, step): (&[T], usize),
     (to, pitch): (&mut [T], usize),
     (slices, rows, after): (usize, usize, usize),
 ) {
     if after == 1 {
-        return transpose((from, rows), (to, pitch), (slices, rows));
+        return transpose((from, step), (to, pitch), (slices, rows));
     }
     for row in 0..rows {
         let to = &mut to[row * pitch..][..slices * after];
         for offset in 0..after {
-            let from = from[row * after + offset..].iter().step_by(rows * after);
+            let from = from[row * after + offset..].iter().step_by(step);
             to[offset..].iter_mut().step_by(after).zip(from).for_each(|(to, from)| *to = *from);
         }
     }

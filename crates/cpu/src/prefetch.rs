@@ -30,13 +30,19 @@ impl Ahead {
             run_bytes: runs.len * size,
             stride: runs.stride * size,
             runs_left: runs.count,
-            lines_a_step: 1,
+            // Wider numbers fill more lines.
+            lines_a_step: size.div_ceil(size_of::<f32>()),
         }
     }
 
     /// This cursor, fast enough to finish in kernels that spend `work` multiply-adds on each value.
     pub(crate) fn paced(self, work: usize) -> Self {
-        Self { lines_a_step: WORK_A_STEP.div_ceil(work).min(4), ..self }
+        Self {
+            lines_a_step: (self.lines_a_step * WORK_A_STEP)
+                .div_ceil(work)
+                .min(4 * self.lines_a_step),
+            ..self
+        }
     }
 
     /// Asks for more. Kernels call this once a step.

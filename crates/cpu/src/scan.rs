@@ -4,7 +4,7 @@ use tenfold_core::{Result, Runs, Summary, Tensor};
 
 use crate::Cpu;
 use crate::lanes::Lanes;
-use crate::operand::stored_as;
+use crate::operand::plain;
 use crate::panel::Panel;
 use crate::prefetch::Ahead;
 use crate::threads::Cost;
@@ -41,7 +41,7 @@ fn whole<T: Lanes>(cpu: &Cpu, x: &Tensor<'_>) -> Result<Vec<Vec<Summary>>> {
         let (mut values, mut summary) = (vec![T::zero(); STRETCH], Summary::default());
         for index in stretches {
             let range = index * STRETCH..len.min((index + 1) * STRETCH);
-            let values = match stored_as::<T>(x).filter(|_| x.affine().is_identity()) {
+            let values = match plain::<T>(x) {
                 Some(stored) => &stored[range],
                 None => {
                     x.read(range.start, &mut values[..range.len()])?;
@@ -84,7 +84,7 @@ fn summarize<T: Lanes>(values: &[T], ahead: &mut Ahead) -> Summary {
     let (lines, tail) = values.as_chunks();
     let summary = in_lanes(lines, ahead);
     // Any NaN has spoilt the sum, so only then is it looked for.
-    if summary.sum.is_nan() { one_by_one(values) } else { summary.merge(one_by_one(tail)) }
+    if summary.sum.is_nan() { around_holes(lines) } else { summary }.merge(one_by_one(tail))
 }
 
 /// The values that one step takes: enough that the sums' latency is hidden.
@@ -115,6 +115,30 @@ vectorized! {
             sum: (sums[0] + sums[1]).sum(),
             squares: (squares[0] + squares[1]).sum(),
             missing: 0,
+        }
+    }
+}
+
+vectorized! {
+    fn around_holes<'a, T>(simd, steps: &'a [[T; STEP]]) -> Summary {
+        let zero = Wide::<f64, S>::splat(simd, 0.0);
+        let (one, infinity) = (zero.of(1.0), zero.of(f64::INFINITY));
+        let (mut min, mut max) = (infinity, zero - infinity);
+        let [mut sum, mut squares, mut missing] = [zero; 3];
+        for values in steps.as_flattened().chunks_exact(Wide::<f64, S>::WIDTH) {
+            let values = zero.load(values);
+            let (known, is_hole) = (values.unless_nan(values), one - one.unless_nan(values));
+            // Infinite in the holes, and zero elsewhere.
+            let away = is_hole * zero.of(f64::MAX) * zero.of(2.0);
+            (min, max) = (min.min(known + away), max.max(known - away));
+            (sum, squares, missing) = (sum + known, known.mul_add(known, squares), missing + is_hole);
+        }
+        Summary {
+            min: f64::reduce(simd, min.vector)[1],
+            max: f64::reduce(simd, max.vector)[2],
+            sum: sum.sum(),
+            squares: squares.sum(),
+            missing: missing.sum() as usize,
         }
     }
 }

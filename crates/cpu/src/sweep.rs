@@ -28,8 +28,7 @@ pub(crate) fn run<T: Lanes>(
     let (view, rank) = (x.view(mode), projection.nrows());
     let tiling = Tiling::whole::<T>(cpu, view, 1);
     let (x, gain) = &without_gain::<T>(x);
-    let pass =
-        Pass { cpu, x, tiling, projection: Block::<T>::from_matrix((&projection * *gain).view()) };
+    let pass = Pass { cpu, x, tiling, projection: Block::<T>::scaled(projection, *gain) };
     let cost = Cost {
         work: view.size() * (2 * rank).max(16),
         block_bytes: tiling.bytes::<T>(1, 3 * rank),

@@ -93,6 +93,15 @@ impl Tiling {
         Self { view, lie, height, width, panels_a_slice: view.after.div_ceil(width) }
     }
 
+    /// These panels, each cut down to one slice where that is nearly all whole vectors, so that
+    /// kernels can read it in place.
+    pub(crate) fn within_slices<T: Lanes>(self) -> Self {
+        let after = self.view.after;
+        let is_worthwhile =
+            self.lie == Lie::Columns && after >= 3 * T::LINE && after * self.height >= 2048;
+        Self { width: if is_worthwhile { self.width.min(after) } else { self.width }, ..self }
+    }
+
     /// The number of fibre ranges.
     pub(crate) fn panels(&self) -> usize {
         match self.panels_a_slice {

@@ -32,7 +32,7 @@ macro_rules! vectorized {
                 }
             }
 
-            pulp::Arch::new().dispatch(Call { $($argument),+ })
+            tenfold_core::simd().dispatch(Call { $($argument),+ })
         }
     };
 }

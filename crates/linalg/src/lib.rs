@@ -3,10 +3,15 @@
 //! Nothing here is generic, so faer is compiled once. Nothing here is threaded, so the same input
 //! gives the same bits.
 
+mod leading;
+mod reduction;
+
 use faer::linalg::solvers::{DenseSolveCore, Solve};
 use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
-use ndarray::{Array1, Array2, ArrayRef2, Axis, ShapeBuilder};
+use ndarray::{Array1, Array2, ArrayRef2, Axis, ShapeBuilder, aview1};
 use tenfold_core::{Error, Result, invalid};
+
+pub use leading::leading_eigen;
 
 /// Any matrix or view of one.
 pub type Matrix = ArrayRef2<f64>;
@@ -60,7 +65,10 @@ pub fn row_gram(a: &Matrix) -> Array2<f64> {
 
 /// The sum of the products of matching entries.
 pub fn inner(a: &Matrix, b: &Matrix) -> f64 {
-    a.rows().into_iter().zip(b.rows()).map(|(a, b)| a.dot(&b)).sum()
+    match a.as_slice().zip(b.as_slice()) {
+        Some((a, b)) => aview1(a).dot(&aview1(b)),
+        None => a.rows().into_iter().zip(b.rows()).map(|(a, b)| a.dot(&b)).sum(),
+    }
 }
 
 /// The length of each row.
@@ -75,9 +83,10 @@ pub fn scale_rows(a: &mut Matrix, gains: &Array1<f64>) {
 
 /// The eigenvalues of a symmetric matrix, greatest first, and its eigenvectors as rows.
 pub fn eigen(symmetric: &Matrix) -> Result<(Array1<f64>, Array2<f64>)> {
-    let eigen = borrow(symmetric)
-        .self_adjoint_eigen(Side::Lower)
-        .map_err(|_| failed("an eigendecomposition"))?;
+    let eigen = borrow(symmetric).self_adjoint_eigen(Side::Lower).ok();
+    let eigen = eigen
+        .filter(|eigen| eigen.S().column_vector().is_all_finite())
+        .ok_or_else(|| failed("an eigendecomposition"))?;
     let values = eigen.S().column_vector().iter().rev().copied().collect();
     Ok((values, own(eigen.U().reverse_cols()).reversed_axes()))
 }

@@ -15,6 +15,9 @@ mod tensor;
 
 use pyo3::prelude::*;
 
+#[global_allocator]
+static ALLOCATOR: tenfold::LargePages = tenfold::LargePages;
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;

@@ -51,8 +51,8 @@ pub use products::{gram, mode_product, multi_mode_product};
 pub use report::Report;
 pub use tenfold_core::{
     Access, Axis, AxisKind, ChannelType, Contrast, Element, ElementType, Error, Event, Float, Flow,
-    Layout, Loss, Metadata, Monitor, Observer, Progress, Real, Record, Result, Source, Stats,
-    Strides, Tensor, shape_text,
+    LargePages, Layout, Loss, Metadata, Monitor, Observer, Progress, Real, Record, Result, Source,
+    Stats, Strides, Tensor, shape_text,
 };
 pub use tenfold_decompose::*;
 pub use tenfold_eeg::*;
