@@ -286,7 +286,8 @@ fn bad_input_is_named() {
         tenfold::cp(x, &settings, &Options::default()).unwrap_err().to_string()
     };
     assert!(refusal(&ArrayD::zeros(&[4, 0, 6][..]), CpSettings::new(2)).contains("empty"));
-    assert!(refusal(&x, CpSettings { restarts: 2000, ..CpSettings::new(2000) }).contains("8 GiB"));
+    let vast = CpSettings { restarts: 2000, ..CpSettings::new(2000) };
+    assert!(refusal(&gaussian(&[2; 16], 0), vast).contains("memory"));
     assert!(refusal(&x, CpSettings::new(0)).contains("rank must be"));
     assert!(refusal(&(&x / 0.0), CpSettings::new(1)).contains("index [0, 0, 0]"));
     assert!(

@@ -3,6 +3,8 @@
 //! Each column `h` of the factor minimises `hᵀ gram h − 2 targetᵀ h`. With complete data all
 //! columns share one Gram matrix. With missing values each has its own.
 
+use std::ops::Range;
+
 use ndarray::{Array1, Array2, ArrayView2, Zip, s};
 use tenfold_core::Rule;
 use tenfold_linalg::{Matrix, add_product, inner, row_gram};
@@ -42,6 +44,15 @@ pub(crate) fn pair_products(rows: &Matrix) -> Array2<f64> {
 }
 
 impl Equations<'_> {
+    /// The equations of some of the factor's columns.
+    pub(crate) fn of_columns(mut self, columns: Range<usize>) -> Self {
+        self.target.slice_collapse(s![.., columns.clone()]);
+        if let Gram::Each(pairs) = &mut self.gram {
+            pairs.slice_collapse(s![.., columns]);
+        }
+        self
+    }
+
     /// `target − gram · factor`: half the direction of steepest descent.
     pub(crate) fn slope(&self, factor: &Matrix) -> Array2<f64> {
         let mut slope = self.target.to_owned();

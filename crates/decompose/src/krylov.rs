@@ -6,7 +6,7 @@
 use ndarray::{Array1, Array2, Axis, concatenate, s};
 use tenfold_core::Result;
 use tenfold_linalg::{
-    Matrix, add_product, eigen, orthonormal_rows, product, row_gram, row_norms, scale_rows,
+    Matrix, add_product, leading_eigen, orthonormal_rows, product, row_gram, row_norms, scale_rows,
 };
 
 use crate::canonical::inverse_or_zero;
@@ -24,7 +24,12 @@ pub(crate) struct Eigenpairs {
 impl Eigenpairs {
     /// All those of a symmetric matrix.
     pub(crate) fn of(gram: &Matrix) -> Result<Self> {
-        let (values, vectors) = eigen(gram)?;
+        Self::leading(gram, gram.nrows())
+    }
+
+    /// The first `count` of a symmetric matrix, or all if it has fewer.
+    pub(crate) fn leading(gram: &Matrix, count: usize) -> Result<Self> {
+        let (values, vectors) = leading_eigen(gram, count)?;
         Ok(Self { values: values.mapv(|value| value.max(0.0)), vectors })
     }
 
@@ -86,7 +91,7 @@ impl Krylov {
         } else {
             MOST_BLOCKS / 2 * self.width
         };
-        let ritz = Eigenpairs::of(&projected)?.first(keep);
+        let ritz = Eigenpairs::leading(&projected, keep)?;
         self.basis = product(&ritz.vectors, &basis);
         let mut rotated = product(&ritz.vectors.slice(s![.., known..]), image);
         add_product(&mut rotated, 1.0, &ritz.vectors.slice(s![.., ..known]), &self.image);
@@ -150,7 +155,7 @@ impl Krylov {
             &mut root,
             &self.values.slice(s![..resolved]).mapv(|value| value.sqrt().recip()),
         );
-        let Eigenpairs { values, vectors } = Eigenpairs::of(&row_gram(&root))?.first(count);
+        let Eigenpairs { values, vectors } = Eigenpairs::leading(&row_gram(&root), count)?;
         Ok(Eigenpairs { values, vectors: orthonormal_rows(&product(&vectors, &root)) })
     }
 }

@@ -60,9 +60,9 @@ pub(crate) fn leading(
     let (pairs, fit) = if (is_cheaper || is_trifling) && accuracy.tol > 0.0 || len <= 2 * width {
         let gram = job.gram(&x.tensor, FIBRE, None)?;
         // Each iteration on the host finds the spectrum of a few blocks, so on a short side it is
-        // cheaper to find the whole one.
-        let pairs = if len <= width * if accuracy.max_iter > 2 { 7 } else { 4 } {
-            Eigenpairs::of(&gram)?.first(rank)
+        // cheaper to solve it directly.
+        let pairs = if len <= width * if accuracy.max_iter > 2 { 12 } else { 6 } {
+            Eigenpairs::leading(&gram, rank)?
         } else {
             let exact = Accuracy {
                 tol: accuracy.tol.powi(2),
@@ -75,7 +75,7 @@ pub(crate) fn leading(
             if fit.converged || !accuracy.reported {
                 pairs
             } else {
-                Eigenpairs::of(&gram)?.first(rank)
+                Eigenpairs::leading(&gram, rank)?
             }
         };
         (pairs, Fit { iterations: 1, converged: true, ..Fit::default() })

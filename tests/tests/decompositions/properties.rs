@@ -1,15 +1,18 @@
 //! Seeded properties over random orders, shapes, types, layouts, scales, offsets, ranks and limits.
 
 use half::{bf16, f16};
-use ndarray::{ArrayD, s};
+use ndarray::{Array2, ArrayD, Axis, s};
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
-use tenfold::{Device, NmfSettings, Options, SvdSettings, Tensor, TuckerSettings};
+use tenfold::{
+    CpSettings, Device, IcaMethod, IcaSettings, NmfSettings, Options, PcaSettings, SvdSettings,
+    Tensor, TuckerSettings,
+};
 use tenfold_tests::{
     gaussian, matrix, planted_tucker, relative_distance, stored_in, times, unfolded,
 };
 
-use crate::{assert_orthonormal, checked_error};
+use crate::{assert_orthonormal, assert_refused, checked_error};
 
 #[derive(Debug)]
 struct Case {
@@ -70,7 +73,7 @@ fn cases() -> impl Strategy<Value = Case> {
     )
 }
 
-/// Checks `property` of the values, scaled to about 1, on 400 cases on the CPU and 12 on the GPU.
+/// Checks `property` of the values on 400 cases on the CPU and 12 on the GPU.
 fn check(seed: u64, property: impl Fn(&Case, &ArrayD<f64>, &Options)) {
     for (device, count) in [(Device::Cpu, 400), (Device::Gpu(0), 12)] {
         let config = ProptestConfig {
@@ -175,5 +178,68 @@ fn nmf_is_nonnegative_and_no_worse_than_one_component() {
         let model = tenfold::nmf(case.x.mapped(f64::abs), &settings, options).unwrap();
         assert!(model.w.iter().chain(&model.h).all(|&value| value >= 0.0));
         assert!(checked_error(&model, &x) <= 1.01 * floor(&x, case.mode, 1) + 1e-5, "{model}");
+    });
+}
+
+#[test]
+fn cp_reports_its_error_and_lies_between_known_bounds() {
+    check(6, |case, x, options| {
+        let rank = case.ranks[0];
+        let settings = CpSettings { restarts: 2, max_iter: 30, ..CpSettings::new(rank) };
+        let model = tenfold::cp(&case.x, &settings, options).unwrap();
+        // No unfolding of the model has a higher rank, and a truncated HOSVD of rank 1 is a model.
+        let floors = |rank| (0..x.ndim()).map(move |mode| floor(x, mode, rank));
+        let most = floors(1).map(|floor| floor * floor).sum::<f64>().sqrt();
+        let least = floors(rank).fold(0.0, f64::max);
+        let bounds = 0.999 * least - 1e-6..=1.01 * most + 1e-5;
+        assert!(bounds.contains(&checked_error(&model, x)), "{bounds:?} for {model}");
+    });
+}
+
+/// The variables along `mode` as rows, less their means.
+fn centred(x: &ArrayD<f64>, mode: usize) -> Array2<f64> {
+    let rows = unfolded(x, &[mode]);
+    &rows - rows.mean_axis(Axis(1)).unwrap().insert_axis(Axis(1))
+}
+
+#[test]
+fn pca_finds_the_variances() {
+    check(7, |case, x, options| {
+        let rows = centred(x, case.mode);
+        let count = case.ranks[case.mode].min(rows.ncols());
+        let settings = PcaSettings { mode: Some(case.mode.into()), ..PcaSettings::new(count) };
+        let model = tenfold::pca(&case.x, &settings, options);
+        if rows.ncols() == 1 {
+            return assert_refused(model, &["sample"]);
+        }
+        let (model, exact) = (model.unwrap(), tenfold_linalg::svd(&rows).unwrap().1);
+        let found = (&model.explained_variance * (rows.ncols() - 1) as f64).sqrt();
+        let is_right =
+            |(found, value): (&f64, &f64)| (found - value).abs() <= 1e-3 * value + 1e-7 * exact[0];
+        assert!(found.iter().zip(&exact).all(is_right), "{exact:e}, not {found:e}, in {model}");
+        assert_orthonormal(&model.components.t().to_owned(), 1e-4);
+    });
+}
+
+#[test]
+fn ica_whitens_and_reports_what_it_leaves_out() {
+    check(8, |case, x, options| {
+        let rows = centred(x, case.mode);
+        let settings = IcaSettings {
+            components: Some(case.ranks[case.mode].min(rows.ncols())),
+            mode: Some(case.mode.into()),
+            max_iter: 5,
+            ..IcaSettings::new(IcaMethod::FastIca)
+        };
+        let model = tenfold::ica(&case.x, &settings, options);
+        if rows.iter().all(|&value| value == 0.0) {
+            return assert_refused(model, &[if rows.ncols() == 1 { "sample" } else { "constant" }]);
+        }
+        let model = model.unwrap();
+        let sources = model.unmixing.dot(&rows);
+        assert_orthonormal(&(&sources.t() / (rows.ncols() as f64).sqrt()), 1e-3);
+        let actual = relative_distance(&model.mixing.dot(&sources), &rows);
+        let reported = model.report.fit.relative_error.unwrap();
+        assert!((reported - actual).abs() <= 1e-3 * actual + 1e-5, "{actual:e} for {model}");
     });
 }

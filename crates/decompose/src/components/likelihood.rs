@@ -40,6 +40,7 @@ pub(super) trait Likelihood {
 }
 
 /// The averages at one `W`.
+#[derive(Clone)]
 pub(super) struct Terms {
     /// `Σᵢ E[pᵢ(yᵢ)]`
     pub(super) loss: f64,
@@ -47,6 +48,13 @@ pub(super) struct Terms {
     pub(super) slope: Array2<f64>,
     /// `E[pᵢ''(yᵢ) yⱼ²]`, or an estimate of it.
     pub(super) curvature: Array2<f64>,
+}
+
+/// An earlier step, the change of gradient that it made, and their inner product.
+struct Lesson {
+    step: Array2<f64>,
+    change: Array2<f64>,
+    overlap: f64,
 }
 
 /// A `W`, with the whole loss and its relative gradient there.
@@ -80,17 +88,17 @@ impl<M> Point<M> {
         })
     }
 
-    /// The L-BFGS direction, from earlier steps and the changes of gradient that they made.
-    fn direction(&self, memory: &VecDeque<[Array2<f64>; 2]>) -> Array2<f64> {
+    /// The L-BFGS direction.
+    fn direction(&self, memory: &VecDeque<Lesson>) -> Array2<f64> {
         let mut direction = -&self.gradient;
         let mut shares = Vec::new();
-        for [step, change] in memory.iter().rev() {
-            shares.push(inner(step, &direction) / inner(step, change));
+        for Lesson { step, change, overlap } in memory.iter().rev() {
+            shares.push(inner(step, &direction) / overlap);
             direction.scaled_add(-shares[shares.len() - 1], change);
         }
         direction = self.precondition(&direction);
-        for ([step, change], share) in memory.iter().zip(shares.iter().rev()) {
-            let back = inner(change, &direction) / inner(step, change);
+        for (Lesson { step, change, overlap }, share) in memory.iter().zip(shares.iter().rev()) {
+            let back = inner(change, &direction) / overlap;
             direction.scaled_add(share - back, step);
         }
         direction
@@ -118,8 +126,9 @@ pub(super) fn minimise<L: Likelihood>(
         match search(likelihood, &at, at.direction(&memory))? {
             Some((step, next)) => {
                 let change = &next.gradient - &at.gradient;
-                if inner(&step, &change) > 0.0 {
-                    memory.push_back([step, change]);
+                let overlap = inner(&step, &change);
+                if overlap > 0.0 {
+                    memory.push_back(Lesson { step, change, overlap });
                     memory.drain(..memory.len().saturating_sub(MEMORY));
                 }
                 at = next;

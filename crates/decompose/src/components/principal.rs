@@ -52,7 +52,7 @@ impl Principal {
             fixed.unwrap_or(short)
         );
         if suits_covariance(data, fixed.unwrap_or(short)) {
-            return Self::by_covariance(job, (x, data), components, fixed);
+            return Self::by_covariance(job, (x, data), components, fixed, spare);
         }
         Self::by_short_side(job, data, components, fixed, spare, accuracy)
     }
@@ -69,6 +69,7 @@ impl Principal {
         (x, data): (&Tensor<'_>, &Centred<'_>),
         components: Components,
         fixed: Option<usize>,
+        spare: usize,
     ) -> Result<Self> {
         let resolves = |scatter: &Scatter, found: &Self, share: f64| {
             let least = scatter.uncancelled(&found.pairs.vectors) * share;
@@ -77,8 +78,15 @@ impl Principal {
         // The answer from this matrix alone, if that resolves it and what it leaves out.
         let at_once = |scatter: &Scatter, share: f64| -> Result<Option<Self>> {
             let Some(count) = fixed else { return Ok(None) };
-            let found = Self::of_whole(scatter.axes()?, count);
-            let left_out = scatter.uncancelled(&found.pairs.vectors.slice(s![count.., ..])).sum();
+            let mut found = Self::of_whole(scatter.axes(count + spare)?, count);
+            let uncancelled = scatter.uncancelled(&found.pairs.vectors);
+            let mut left_out = uncancelled.slice(s![count..]).sum();
+            if uncancelled.len() < data.variables() {
+                // Over all the axes, both kinds of sum make up the trace.
+                let trace = scatter.0.diag().sum();
+                left_out += trace - uncancelled.sum();
+                (found.total, found.residual) = (trace, found.residual + (trace - found.total));
+            }
             let is_good =
                 resolves(scatter, &found, share) && found.residual >= share / 10.0 * left_out;
             Ok(is_good.then_some(found))
@@ -96,7 +104,7 @@ impl Principal {
             return Ok(found);
         }
         let correlations = scatter.sharpen(job, data, &loaded)?;
-        let pairs = scatter.axes()?;
+        let pairs = scatter.axes(data.variables())?;
         let count = match fixed {
             Some(count) => count,
             None => {

@@ -1,6 +1,6 @@
 //! The numerical rank of samples: the directions that hold more than the rounding of their values.
 
-use ndarray::{Array1, ArrayView1, Axis};
+use ndarray::{Array1, Array3, ArrayView1, Axis};
 use tenfold_core::{ElementType, Result, Tensor};
 
 use super::centred::Centred;
@@ -40,7 +40,8 @@ impl Rank {
         }
         let deviations = scatter.deviations() * (data.scale / (data.samples() as f64).sqrt());
         let standardising = deviations.mapv(inverse_or_zero);
-        let rounding = rounding_variances(x, data, &deviations)? * standardising.pow2();
+        let rounding = rounding_variances(x, data, &deviations, values[values.len() - 1])?
+            * standardising.pow2();
         let floors = vectors.pow2().dot(&rounding) * MARGIN;
         let is_real = |k: &usize| values[*k] > floors[*k].clamp(NEGLIGIBLE, SUBSTANTIAL);
         let possible = (0..values.len()).rfind(is_real).map_or(0, |last| last + 1);
@@ -63,13 +64,16 @@ fn is_even(weights: ArrayView1<'_, f64>) -> bool {
     weights.sum().powi(2) > 0.999 * varying * weights.dot(&weights)
 }
 
-/// For each variable, the variance that storing its values has added.
+/// For each variable, the variance that storing its values has added. A step is not looked for where
+/// it would add next to nothing to `weakest`, the least eigenvalue of the correlations.
 fn rounding_variances(
     x: &Tensor<'_>,
     data: &Centred<'_>,
     deviations: &Array1<f64>,
+    weakest: f64,
 ) -> Result<Array1<f64>> {
     const SAMPLES: usize = 1024;
+    const FEW_SAMPLES: usize = 64;
     let epsilon = match x.element() {
         ElementType::BF16 => 2f64.powi(-7),
         ElementType::F16 => 2f64.powi(-10),
@@ -82,26 +86,35 @@ fn rounding_variances(
     let before = view.before.min(SAMPLES / after);
     let middle = |len: usize, kept: usize| (len - kept) / 2..(len - kept) / 2 + kept;
     let block = [middle(view.before, before), 0..view.len, middle(view.after, after)];
-    let sample = tensor.slice(&block)?.to_array::<f64>()?;
+    let sample: Array3<f64> =
+        tensor.slice(&block)?.to_array()?.into_dimensionality().expect("three axes");
 
     // The file's step is that of its coarsest variable, so it yields to one that is seen.
     let quantum = x.metadata().and_then(|metadata| metadata.quantum).unwrap_or(0.0);
     let variables = sample.axis_iter(Axis(1)).zip(&data.mean).zip(deviations);
     let variances = variables.map(|((values, mean), &deviation)| {
         let stated = if quantum < 0.1 * deviation { quantum } else { 0.0 };
-        let step = step_of(values.iter().copied().collect()).unwrap_or(stated);
+        let harmless = 0.1 * deviation * (12.0 * weakest / MARGIN).sqrt();
+        let gaps = |count: usize| gaps_between(values.iter().take(count).copied().collect());
+        let is_fine = stated < harmless && gaps(FEW_SAMPLES).iter().any(|&gap| gap < harmless);
+        let step = if is_fine { 0.0 } else { step_of(&gaps(SAMPLES)).unwrap_or(stated) };
         step * step / 12.0 + (epsilon * mean.hypot(deviation)).powi(2) / 2.0
     });
     Ok(variances.collect())
 }
 
-/// The step of the grid that `values` lie on, if there is evidence of one.
-fn step_of(mut values: Vec<f64>) -> Option<f64> {
+/// The distances between neighbours among the distinct `values`.
+fn gaps_between(mut values: Vec<f64>) -> Vec<f64> {
     values.sort_unstable_by(f64::total_cmp);
-    let gaps = values.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0);
-    let step = gaps.clone().min_by(f64::total_cmp)?;
+    values.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0).collect()
+}
+
+/// The step of the grid that values with these `gaps` lie on, if there is evidence of one.
+fn step_of(gaps: &[f64]) -> Option<f64> {
+    let step = gaps.iter().copied().min_by(f64::total_cmp)?;
     // The least gap is itself rounded, so only its small multiples can be told from chance.
-    let multiples = Vec::from_iter(gaps.map(|gap| gap / step).filter(|&multiple| multiple < 12.5));
+    let multiples =
+        Vec::from_iter(gaps.iter().map(|gap| gap / step).filter(|&multiple| multiple < 12.5));
     let whole = multiples.iter().all(|multiple| (multiple - multiple.round()).abs() < 0.1);
     (whole && multiples.len() >= 12).then_some(step)
 }

@@ -143,7 +143,7 @@ impl RunningPca {
         components.fixed(variables, samples)?;
         let (total, rounding) = (self.scatter.diag().sum(), self.rounding.sum());
         let scatter = Scatter(self.scatter.clone());
-        let pairs = scatter.axes()?;
+        let pairs = scatter.axes(usize::MAX)?;
         ensure!(
             rounding <= TOLERANCE * total.abs(),
             "the samples that were removed were so much larger than those left that too few digits \

@@ -68,14 +68,15 @@ impl Scatter {
         axes.pow2().dot(&self.0.diag())
     }
 
-    /// The principal axes and the sums of squares along them. Those that are rounding are zero.
-    pub(super) fn axes(&self) -> Result<Eigenpairs> {
+    /// At least `count` principal axes, and the sums of squares along them. Those that are rounding
+    /// are zero.
+    pub(super) fn axes(&self, count: usize) -> Result<Eigenpairs> {
         let mut pairs = if self.has_unlike_scales() {
             // A root spans half the orders of magnitude, so the small variables keep their digits.
             let (_, roots, vectors) = svd(&self.root(&self.correlations()?))?;
             Eigenpairs { values: roots.pow2(), vectors }
         } else {
-            Eigenpairs::of(&self.0)?
+            Eigenpairs::leading(&self.0, count)?
         };
         let rounding = self.uncancelled(&pairs.vectors) * (16.0 * f64::EPSILON);
         let rounding = rounding * self.0.nrows() as f64 + pairs.values[0] * 1e-30;

@@ -1,9 +1,11 @@
 //! Tensor algebra: unfoldings, fibres and slices, and the products that build tensors.
 
-use ndarray::{Array2, ArrayD, ArrayView2, ArrayViewD, Axis, LinalgScalar, Zip, linalg::kron};
+use ndarray::{
+    Array2, ArrayD, ArrayView2, ArrayViewD, Axis, LinalgScalar, Zip, aview1, linalg::kron,
+};
 use tenfold_core::{Layout, Result, Tensor, ensure, invalid, shape_text};
 
-use super::contractions::Contractions;
+use super::contractions::{Contractions, in_rows};
 use crate::input::{Input, Missing, power_of_two_near};
 use crate::room::check_room;
 use crate::{Job, Modes};
@@ -138,14 +140,15 @@ pub fn matricized_product(
     let (mut gain, mut rows) = (1.0, vec![Array2::zeros((rank, 0)); x.ndim()]);
     for (other, factor) in factors.iter().enumerate().filter(|(other, _)| *other != mode) {
         let scale = power_of_two_near(peak(factor));
-        rows[other] = factor.t().as_standard_layout().mapv(|value| value / scale);
+        rows[other] = in_rows(factor.t()) / scale;
         gain *= scale;
     }
     let x = job.rereadable(&x.clone().counted(true))?;
     job.monitor.begin_phase("multiplying", None)?;
     // A scan beforehand would double the cost, so only a suspect result has the input checked.
     let mut result = Contractions::once(job, &x, rows.clone(), mode)?;
-    if !(result.iter().all(|value| value.is_finite()) && peak(&result.view()) > 1e-20) {
+    let values = aview1(result.as_slice_memory_order().expect("a new array has no gaps"));
+    if !(1e-40..f64::INFINITY).contains(&(values.dot(&values) / values.len() as f64)) {
         let input = Input::check(job, &x, Missing::Refused)?;
         result = Contractions::once(job, &input.tensor, rows, mode)? * input.scale;
     }

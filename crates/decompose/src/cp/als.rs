@@ -3,11 +3,12 @@
 //! Progress is the sum of what each update gains. Unlike a difference of two errors, that keeps
 //! its digits however small it is, so `f32` passes can tell when to stop even on an exact fit.
 
-use ndarray::{Array2, ArrayView2, Axis, Zip, concatenate};
+use ndarray::{Array2, Axis};
 use tenfold_core::Result;
-use tenfold_linalg::{Matrix, inner, product, row_gram};
+use tenfold_linalg::{inner, product, row_gram};
 
 use super::contractions::{Contractions, in_rows};
+use super::update::Update;
 use crate::Job;
 use crate::equations::{Equations, Gram, pair, pair_products};
 use crate::missing::Observed;
@@ -95,38 +96,36 @@ impl Descent {
         others.fold(Array2::ones(self.grams[0].dim()), |all, (_, gram)| all * gram)
     }
 
-    fn update(&mut self, problem: &Problem<'_>, mode: usize, equations: Equations<'_>) {
+    fn update(
+        &mut self,
+        problem: &Problem<'_>,
+        mode: usize,
+        equations: Equations<'_>,
+    ) -> Result<()> {
         let nonnegative = problem.nonnegative[mode];
-        let mut slope = equations.slope(&self.ahead[mode]);
+        let (solved, ahead) = (&mut self.solved[mode], &mut self.ahead[mode]);
         if self.gains.is_empty() && mode == 0 && nonnegative {
             // From a start of the wrong size, coordinate descent would empty whole components.
-            let along = inner(&self.ahead[0], &equations.target);
-            let gain = along / (along - inner(&self.ahead[0], &slope));
-            self.ahead[0] *= if gain > 0.0 && gain.is_finite() { gain } else { 1.0 };
-            slope = equations.slope(&self.ahead[0]);
+            let along = inner(ahead, &equations.target);
+            let gain = along / (along - inner(ahead, &equations.slope(ahead)));
+            *ahead *= if gain > 0.0 && gain.is_finite() { gain } else { 1.0 };
         }
-        let mut solved = self.ahead[mode].clone();
-        if nonnegative {
-            // More rounds solve it better, and cost little while the factor is small beside the data.
-            let spare = problem.data.values.len() / (64 * solved.len());
-            equations.descend(&mut solved, spare.clamp(3, 12));
-        } else {
-            equations.solve(&mut solved, &slope);
-        }
-        let solved_slope = equations.slope(&solved);
-        self.lead += gain([&self.ahead[mode], &solved], [&slope, &solved_slope]);
+        // More rounds solve it better, and cost little while the factor is small beside the data.
+        let spare = problem.data.values.len() / (64 * solved.len());
+        let rounds = nonnegative.then_some(spare.clamp(3, 12));
+        let update = Update::of(equations, rounds, self.momentum, solved, ahead)?;
 
-        let ahead = self.momentum.ahead(&self.solved[mode], &solved, nonnegative);
+        self.lead += update.by_solving;
         if mode + 1 == self.ahead.len() {
-            self.end_sweep(&solved, problem.squares - equations.explained(&solved, &solved_slope));
+            self.end_sweep(problem.squares - update.explained);
         }
-        self.lead += gain([&solved, &ahead], [&solved_slope, &equations.slope(&ahead)]);
-        self.grams[mode] = row_gram(&ahead);
-        (self.solved[mode], self.ahead[mode]) = (solved, ahead);
+        self.lead += update.by_momentum;
+        self.grams[mode] = update.gram;
+        Ok(())
     }
 
-    /// Judges the model that has `last` as its last factor and leaves `residual`.
-    fn end_sweep(&mut self, last: &Matrix, residual: f64) {
+    /// Judges the model whose last factor is as it was solved, and which leaves `residual`.
+    fn end_sweep(&mut self, residual: f64) {
         let is_first = self.gains.is_empty();
         if self.gains.len() >= self.plain_sweeps {
             self.momentum.adapt(is_first || self.lead > self.last_lead);
@@ -135,20 +134,11 @@ impl Descent {
         if is_first || self.lead > 0.0 {
             let (last_best, others) = self.best.split_last_mut().expect("at least one mode");
             others.iter_mut().zip(&self.ahead).for_each(|(best, ahead)| best.assign(ahead));
-            last_best.assign(last);
+            last_best.assign(&self.solved[others.len()]);
             (self.residual, self.lead) = (residual, 0.0);
         }
         self.last_lead = self.lead;
     }
-}
-
-/// How much less the second factor leaves than the first, given the slope at each.
-fn gain([from, to]: [&Array2<f64>; 2], [a, b]: [&Array2<f64>; 2]) -> f64 {
-    Zip::from(from)
-        .and(to)
-        .and(a)
-        .and(b)
-        .fold(0.0, |sum, from, to, a, b| sum + (to - from) * (a + b))
 }
 
 /// Descents that share their passes, in which their components lie side by side.
@@ -161,24 +151,25 @@ pub(super) struct Als<'a> {
 
 impl<'a> Als<'a> {
     pub(super) fn new(problem: &'a Problem<'a>, descents: Vec<Descent>) -> Self {
-        let modes = 0..problem.bases.len();
-        let stacked = modes.clone().map(|mode| problem.stacked(&descents, mode));
-        let values = Contractions::new(&problem.data.values, stacked.collect());
-        let mask = problem.data.mask.as_ref().map(|mask| {
-            Contractions::new(mask, modes.map(|mode| stacked_pairs(&descents, mode)).collect())
-        });
-        Self { problem, descents, values, mask }
+        let rank = descents[0].best[0].nrows();
+        let blank = |x, rows: usize| Contractions::new(x, rows * descents.len());
+        let values = blank(&problem.data.values, rank);
+        let mask = problem.data.mask.as_ref().map(|mask| blank(mask, pair(rank, 0)));
+        let mut als = Self { problem, descents, values, mask };
+        (0..problem.bases.len()).for_each(|mode| als.publish(mode));
+        als
     }
 
     /// Updates every mode of every descent once.
     pub(super) fn sweep(&mut self, job: &Job<'_>) -> Result<()> {
         let rank = self.descents[0].best[0].nrows();
         for (mode, basis) in self.problem.bases.iter().enumerate() {
-            let mut targets = self.values.mttkrp(job, mode)?;
+            let mut targets = in_rows(self.values.mttkrp(job, mode)?);
             if let Some(basis) = basis {
                 targets = product(&targets, basis);
             }
-            let pairs = self.mask.as_mut().map(|mask| mask.mttkrp(job, mode)).transpose()?;
+            let pairs =
+                self.mask.as_mut().map(|mask| mask.mttkrp(job, mode).map(in_rows)).transpose()?;
             let mut pairs =
                 pairs.iter().flat_map(|all| all.axis_chunks_iter(Axis(0), pair(rank, 0)));
             let targets = targets.axis_chunks_iter(Axis(0), rank);
@@ -189,33 +180,24 @@ impl<'a> Als<'a> {
                     .map_or(Gram::Shared(shared.view()), |own| Gram::Each(own.reborrow()));
                 let equations =
                     Equations { target: target.reborrow(), gram, epsilon: job.epsilon() };
-                descent.update(self.problem, mode, equations);
+                descent.update(self.problem, mode, equations)?;
             }
-            self.values.set(mode, self.problem.stacked(&self.descents, mode));
-            if let Some(mask) = &mut self.mask {
-                mask.set(mode, stacked_pairs(&self.descents, mode));
-            }
+            self.publish(mode);
         }
         Ok(())
     }
-}
 
-impl Problem<'_> {
-    /// The rows of all descents for `mode`, in the data's coordinates.
-    fn stacked(&self, descents: &[Descent], mode: usize) -> Array2<f64> {
-        let rows = stack(descents.iter().map(|descent| descent.ahead[mode].view()));
-        match &self.bases[mode] {
-            Some(basis) => product(&rows, &basis.t()),
-            None => rows,
+    /// Gives the contractions each descent's rows for `mode`, in the data's coordinates.
+    fn publish(&mut self, mode: usize) {
+        for (index, descent) in self.descents.iter().enumerate() {
+            let rows = &descent.ahead[mode];
+            match self.problem.bases[mode] {
+                Some(basis) => self.values.set(mode, index, &product(rows, &basis.t())),
+                None => self.values.set(mode, index, rows),
+            }
+            if let Some(mask) = &mut self.mask {
+                mask.set(mode, index, &pair_products(rows));
+            }
         }
     }
-}
-
-fn stacked_pairs(descents: &[Descent], mode: usize) -> Array2<f64> {
-    let pairs = Vec::from_iter(descents.iter().map(|descent| pair_products(&descent.ahead[mode])));
-    stack(pairs.iter().map(|pairs| pairs.view()))
-}
-
-fn stack<'m>(blocks: impl Iterator<Item = ArrayView2<'m, f64>>) -> Array2<f64> {
-    concatenate(Axis(0), &Vec::from_iter(blocks)).expect("descents have one shape")
 }

@@ -4,9 +4,7 @@
 //! component axis. Contractions of that serve every mode until the pivot's own turn comes, even
 //! across the end of a sweep: three modes take a product and a half a sweep, and none over two.
 
-use std::ops::Range;
-
-use ndarray::Array2;
+use ndarray::{Array2, Axis, CowArray, Ix2, s};
 use tenfold_core::{Layout, Result, Tensor};
 use tenfold_linalg::Matrix;
 
@@ -38,9 +36,9 @@ pub(super) struct Contractions<'a> {
     partials: Vec<Partial>,
 }
 
-/// Axes that are neighbours in storage, as places in the storage order. A product takes them as
-/// one mode, which keeps the intermediate small where single modes are short.
-type Pivot = Range<usize>;
+/// Axes, in storage order, that a product takes as one mode. That keeps the intermediate small
+/// where single modes are short. Unless they are neighbours, they are gathered as they are read.
+type Pivot = Vec<usize>;
 
 struct Partial {
     tensor: Tensor<'static>,
@@ -51,9 +49,10 @@ struct Partial {
 }
 
 impl<'a> Contractions<'a> {
-    /// For sweeps through the modes in order.
-    pub(super) fn new(x: &Tensor<'a>, factors: Vec<Array2<f64>>) -> Self {
-        let pivots = Planner { layout: x.layout(), rank: factors[0].nrows() }.for_sweeps();
+    /// For sweeps through the modes in order, with factors of `rank` rows that are yet to be set.
+    pub(super) fn new(x: &Tensor<'a>, rank: usize) -> Self {
+        let pivots = Planner { x, rank }.for_sweeps();
+        let factors = x.shape().iter().map(|&len| Array2::zeros((rank, len))).collect();
         Self { x: x.clone(), factors, pivots, products_this_sweep: 0, partials: Vec::new() }
     }
 
@@ -64,16 +63,18 @@ impl<'a> Contractions<'a> {
         factors: Vec<Array2<f64>>,
         mode: usize,
     ) -> Result<Array2<f64>> {
-        let planner = Planner { layout: x.layout(), rank: factors[0].nrows() };
+        let planner = Planner { x, rank: factors[0].nrows() };
         let pivot = planner.best(mode, |pivot, _| Some(planner.cost(pivot))).unwrap_or_default();
         let pivots = vec![[pivot.clone(), pivot]; x.ndim()];
         Self { x: x.clone(), factors, pivots, products_this_sweep: 0, partials: Vec::new() }
             .mttkrp(job, mode)
     }
 
-    /// Replaces the factor of the mode that was asked for last, which no partial depends on.
-    pub(super) fn set(&mut self, mode: usize, factor: Array2<f64>) {
-        self.factors[mode] = factor;
+    /// Replaces block `index` of the rows of a factor that no partial depends on, such as that of the
+    /// mode that was asked for last.
+    pub(super) fn set(&mut self, mode: usize, index: usize, rows: &Matrix) {
+        let block = index * rows.nrows()..(index + 1) * rows.nrows();
+        self.factors[mode].slice_mut(s![block, ..]).assign(rows);
     }
 
     /// The tensor contracted with the factors of all other modes: a row for each component.
@@ -88,7 +89,7 @@ impl<'a> Contractions<'a> {
         }
         self.partials.retain(|partial| partial.open.contains(&mode));
         if self.partials.is_empty() {
-            let pivot = self.pivots[mode][self.products_this_sweep.min(1)].clone();
+            let pivot = &self.pivots[mode][self.products_this_sweep.min(1)];
             self.partials.push(self.product(job, pivot)?);
             self.products_this_sweep += 1;
         }
@@ -99,8 +100,7 @@ impl<'a> Contractions<'a> {
             let Some(next) = open.iter().copied().max_by_key(wait).filter(|&next| next != mode)
             else {
                 let matrix = tensor.reshaped(tensor.layout().of_axes(&[*components, mode]))?;
-                let matrix = matrix.to_array()?.into_dimensionality().expect("two axes");
-                return Ok(in_rows(matrix));
+                return Ok(matrix.to_array()?.into_dimensionality().expect("two axes"));
             };
             self.partials.push(Partial {
                 tensor: job.contract(tensor, next, *components, &self.factors[next])?,
@@ -110,14 +110,17 @@ impl<'a> Contractions<'a> {
         }
     }
 
-    fn product(&self, job: &Job<'_>, pivot: Pivot) -> Result<Partial> {
-        let layout = self.x.layout();
-        let modes = &layout.order()[pivot];
-        let rows = row_products(modes.iter().map(|&mode| self.factors[mode].view()));
+    fn product(&self, job: &Job<'_>, modes: &[usize]) -> Result<Partial> {
+        let x = self.x.reordered(&gathering(self.x.layout(), modes))?;
+        let layout = x.layout();
+        let rows: CowArray<'_, f64, Ix2> = match modes {
+            [mode] => self.factors[*mode].view().into(),
+            _ => row_products(modes.iter().map(|&mode| self.factors[mode].view())).into(),
+        };
         let mut shape = layout.shape().to_vec();
         modes.iter().for_each(|&mode| shape[mode] = 1);
         shape[modes[0]] = rows.ncols();
-        let grouped = self.x.reshaped(Layout::new(&shape, layout.order())?)?;
+        let grouped = x.reshaped(Layout::new(&shape, layout.order())?)?;
         Ok(Partial {
             tensor: job.product(&grouped, modes[0], &rows)?,
             components: modes[0],
@@ -126,14 +129,34 @@ impl<'a> Contractions<'a> {
     }
 }
 
+/// The storage order that has the axes of `pivot` together, where the fastest of them lies.
+fn gathering(layout: &Layout, pivot: &[usize]) -> Vec<usize> {
+    let in_place_of = |axis: &usize| match pivot.contains(axis) {
+        true if pivot.last() == Some(axis) => pivot.to_vec(),
+        true => Vec::new(),
+        false => vec![*axis],
+    };
+    layout.order().iter().flat_map(in_place_of).collect()
+}
+
 /// `matrix` with each row contiguous.
-pub(crate) fn in_rows(matrix: Array2<f64>) -> Array2<f64> {
-    if matrix.is_standard_layout() { matrix } else { matrix.as_standard_layout().into_owned() }
+pub(crate) fn in_rows<'m>(matrix: impl Into<CowArray<'m, f64, Ix2>>) -> Array2<f64> {
+    /// The columns that are transposed at once, while they are in cache.
+    const STRIP: usize = 256;
+    let matrix = matrix.into();
+    if matrix.is_standard_layout() {
+        return matrix.into_owned();
+    }
+    let mut rows = Array2::zeros(matrix.dim());
+    let strips =
+        rows.axis_chunks_iter_mut(Axis(1), STRIP).zip(matrix.axis_chunks_iter(Axis(1), STRIP));
+    strips.for_each(|(mut to, from)| to.assign(&from));
+    rows
 }
 
 /// Chooses pivots. They change what a sweep costs, and never what it computes.
 struct Planner<'a> {
-    layout: &'a Layout,
+    x: &'a Tensor<'a>,
     rank: usize,
 }
 
@@ -141,26 +164,32 @@ impl Planner<'_> {
     /// What a value of an intermediate or of a Khatri-Rao matrix costs, in multiply-adds.
     const STORED: f64 = 64.0;
 
+    /// What gathering a value costs, in the same unit.
+    const GATHERED: f64 = 64.0;
+
     /// For each value of the tensor.
     fn cost(&self, pivot: &Pivot) -> f64 {
-        let modes = &self.layout.order()[pivot.clone()];
-        let len: f64 = modes.iter().map(|&mode| self.layout.shape()[mode] as f64).product();
-        let stored = len.recip() + 4.0 * len / self.layout.len() as f64;
-        self.rank.max(16) as f64 + Self::STORED * self.rank as f64 * stored
+        let len: f64 = pivot.iter().map(|&mode| self.x.shape()[mode] as f64).product();
+        let stored = len.recip() + 4.0 * len / self.x.len() as f64;
+        let is_gathered = gathering(self.x.layout(), pivot) != self.x.layout().order();
+        self.rank.max(16) as f64
+            + Self::STORED * self.rank as f64 * stored
+            + Self::GATHERED * f64::from(is_gathered)
     }
 
     /// How many modes the pivot serves, from `mode` on.
     fn served(&self, pivot: &Pivot, mode: usize) -> usize {
-        let order = self.layout.order();
-        let waits =
-            order[pivot.clone()].iter().map(|other| (other + order.len() - mode) % order.len());
-        waits.min().unwrap_or(0)
+        let order = self.x.ndim();
+        pivot.iter().map(|other| (other + order - mode) % order).min().unwrap_or(0)
     }
 
     /// The pivot for `mode` with the least `price`, which is also told how many modes it serves.
     fn best(&self, mode: usize, price: impl Fn(&Pivot, usize) -> Option<f64>) -> Option<Pivot> {
-        let order = self.layout.order().len();
-        let pivots = (0..order).flat_map(|start| (start + 1..=order).map(move |end| start..end));
+        let order = self.x.layout().order();
+        let neighbours = (1..order.len()).flat_map(|len| order.windows(len).map(Vec::from));
+        // A gathered tensor would have to be sent to its device again.
+        let all_others = Vec::from_iter(order.iter().copied().filter(|&axis| axis != mode));
+        let pivots = neighbours.chain((!self.x.is_resident()).then_some(all_others));
         let priced = pivots.filter_map(|pivot| match self.served(&pivot, mode) {
             0 => None,
             served => Some((price(&pivot, served)?, pivot)),
@@ -169,7 +198,7 @@ impl Planner<'_> {
     }
 
     fn for_sweeps(&self) -> Vec<[Pivot; 2]> {
-        let order = self.layout.order().len();
+        let order = self.x.ndim();
         let seconds = Vec::from_iter((0..order).map(|mode| {
             let ends_the_sweep = |served| mode + served >= order;
             self.best(mode, |pivot, served| {

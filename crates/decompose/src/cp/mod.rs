@@ -7,10 +7,12 @@ mod matching;
 pub(crate) mod model;
 mod rank;
 mod search;
+mod update;
 
+use crate::room::check_room;
 use ndarray::{Array1, Array2, Axis};
 use serde::{Deserialize, Serialize};
-use tenfold_core::{Error, Record, Result, Tensor, ensure, shape_text};
+use tenfold_core::{Record, Result, Tensor, ensure, shape_text};
 use tenfold_linalg::{row_gram, scale_rows};
 
 use crate::input::{Input, Missing};
@@ -20,6 +22,7 @@ use crate::stopping::{Stopping, check_tol};
 use crate::{Entry, Fit, Job, Method};
 pub use algebra::{fibre, fold, khatri_rao, kronecker, matricized_product, outer, slice, unfold};
 use als::{Als, Descent, Factors, Problem};
+use contractions::in_rows;
 pub use matching::{FactorMatch, factor_match};
 pub use model::Cp;
 use model::{normalize, residual_of};
@@ -83,18 +86,15 @@ impl CpSettings {
 
     /// Refuses a job whose factors and normal equations could not be held on the host.
     fn check_size(&self, input: &Input<'_>) -> Result<()> {
-        const MOST_VALUES: f64 = (1u64 << 30) as f64;
         let (rank, shape) = (self.rank as f64, input.tensor.shape());
-        let rows = if input.summary.missing > 0 { rank * (rank + 3.0) / 2.0 } else { rank };
+        // A descent keeps three copies of a factor, and its passes two more. Holes add their pairs.
+        let pairs = if input.summary.missing > 0 { rank * (rank + 1.0) } else { 0.0 };
         let grams = self.restarts as f64 * rank * rank;
-        if shape.iter().map(|&len| rows * len as f64 + grams).sum::<f64>() > MOST_VALUES {
-            return Err(Error::Memory(format!(
-                "CP of this {} tensor at rank {rank} with {} starts needs over 8 GiB for its equations",
-                shape_text(shape),
-                self.restarts
-            )));
-        }
-        Ok(())
+        let values: f64 = shape.iter().map(|&len| (5.0 * rank + pairs) * len as f64 + grams).sum();
+        check_room(8.0 * values, || {
+            let (shape, starts) = (shape_text(shape), self.restarts);
+            format!("CP of this {shape} tensor at rank {rank} with {starts} starts")
+        })
     }
 
     fn search(&self, finalists: usize) -> Search {
@@ -183,7 +183,7 @@ impl Method for CpSettings {
         let problem = Problem::of(job, &input, &nonnegative)?;
         let start = match &self.start {
             Some(factors) => {
-                let mut rows = Vec::from_iter(factors.iter().map(|factor| factor.t().to_owned()));
+                let mut rows = Vec::from_iter(factors.iter().map(|factor| in_rows(factor.t())));
                 let weights = normalize(&mut rows);
                 let greatest = weights.fold(f64::MIN_POSITIVE, |peak, &weight| peak.max(weight));
                 scale_rows(&mut rows[0], &(weights / greatest));

@@ -8,7 +8,7 @@ use tenfold_linalg::{row_gram, row_norms, scale_rows};
 
 use super::algebra::{check_factors, row_products};
 use super::als::Factors;
-use super::contractions::Contractions;
+use super::contractions::{Contractions, in_rows};
 use crate::canonical::{by_energy, inverse_or_zero, signs};
 use crate::equations::{Equations, Gram, pair_products};
 use crate::input::{Input, Missing};
@@ -61,7 +61,7 @@ impl Cp {
 
     /// The factors with a row for each component, and the weights in the first.
     pub(super) fn rows(&self) -> Factors {
-        let mut rows = Vec::from_iter(self.factors.iter().map(|factor| factor.t().to_owned()));
+        let mut rows = Vec::from_iter(self.factors.iter().map(|factor| in_rows(factor.t())));
         scale_rows(&mut rows[0], &self.weights);
         rows
     }
@@ -235,8 +235,8 @@ impl Model for Cp {
                 mode,
             )
         });
-        let pairs = pairs.transpose()?;
-        let target = Contractions::once(job, &data.values, rows, mode)?;
+        let pairs = pairs.transpose()?.map(in_rows);
+        let target = in_rows(Contractions::once(job, &data.values, rows, mode)?);
         let gram = pairs.as_ref().map_or(Gram::Shared(shared.view()), |own| Gram::Each(own.view()));
         let equations = Equations { target: target.view(), gram, epsilon: job.epsilon() };
         let features = equations.solution(self.nonnegative.contains(&mode)).reversed_axes();

@@ -1,11 +1,11 @@
 //! Independent components of one mode, in both senses.
 
-use ndarray::{Array2, ArrayView1, Axis, concatenate, s};
-use tenfold_core::{Result, Tensor};
+use ndarray::{Array2, ArrayView1, Axis, aview1, concatenate, s};
+use tenfold_core::{Result, Tensor, in_parallel};
 use tenfold_linalg::{Matrix, orthonormal_rows, product};
 
 use super::CompressedMode;
-use super::oblique::{Penalty, rotate};
+use super::oblique::{Penalty, STRIP, rotate};
 use crate::components::{Ica, IcaSettings};
 use crate::products::multiply;
 use crate::{Fit, Job};
@@ -37,7 +37,7 @@ pub(super) fn rows(job: &Job<'_>, basis: &Matrix) -> Result<(Array2<f64>, Fit)> 
     } else {
         // Samples are scarce and cheap here, so each source gets the density that suits it best.
         let sources = product(&unmixing, &(basis - &*ica.mean.insert_axis(Axis(1))));
-        let densities = Vec::from_iter(sources.rows().into_iter().map(best_density));
+        let densities = in_parallel(sources.outer_iter(), |source| Ok(best_density(source)))?;
         let start = Array2::eye(sources.nrows());
         let refined = rotate(job, &(sources / (len as f64).sqrt()), start, |k| densities[k])?;
         unmixing = product(&refined.rotation, &unmixing);
@@ -49,9 +49,11 @@ pub(super) fn rows(job: &Job<'_>, basis: &Matrix) -> Result<(Array2<f64>, Fit)> 
 fn best_density(source: ArrayView1<'_, f64>) -> Penalty {
     let efficiency = |density: &Penalty| {
         let mut sums = [0.0; 4];
-        for &y in source {
-            let [_, slope, curvature] = density.at(y);
-            let terms = [slope, slope * slope, slope * y, curvature];
+        for ys in source.axis_chunks_iter(Axis(0), STRIP) {
+            let [mut costs, mut slopes, mut curvatures] = [(); 3].map(|()| ys.to_vec());
+            density.apply(&mut costs, &mut slopes, &mut curvatures);
+            let (slopes, curvatures) = (aview1(&slopes), aview1(&curvatures));
+            let terms = [slopes.sum(), slopes.dot(&slopes), slopes.dot(&ys), curvatures.sum()];
             sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
         }
         let [mean, square, linear, curvature] = sums.map(|sum| sum / source.len() as f64);

@@ -4,7 +4,7 @@
 //! That is the planted factor wherever each component has indices to itself.
 
 use ndarray::{Array1, Array2, Axis};
-use tenfold_core::{Result, Rule};
+use tenfold_core::{Result, Rule, in_parallel};
 use tenfold_linalg::{inner, log_abs_determinant, product, row_gram, scale_rows, solve_gram};
 
 use super::CompressedMode;
@@ -31,15 +31,17 @@ pub(super) fn components(
     for stream in 0..RANDOM_STARTS {
         starts.push(nearest_orthonormal(&job.gaussian(4 + stream, shape))?);
     }
-    let mut best: Option<Rotated> = None;
-    for mut start in starts.into_iter().filter(|start| log_abs_determinant(start).is_finite()) {
+    starts.retain(|start| log_abs_determinant(start).is_finite());
+    let reached = in_parallel(starts.into_iter(), |mut start| {
         let rows = product(&start, &basis);
         scale_rows(&mut start, &(&rows * rows.abs()).sum_axis(Axis(1)).signum());
         let loose = rotate(job, &basis, start, one_sided(20.0))?;
-        let firm = rotate(job, &basis, loose.rotation, one_sided(600.0))?;
-        best = best.filter(|best| best.loss <= firm.loss + 1e-4).or(Some(firm));
-    }
-    let mut best = best.expect("an orthogonal start is never singular");
+        rotate(job, &basis, loose.rotation, one_sided(600.0))
+    })?;
+    let better =
+        |best: Rotated, next: Rotated| if best.loss <= next.loss + 1e-4 { best } else { next };
+    let mut best =
+        reached.into_iter().reduce(better).expect("an orthogonal start is never singular");
     // Noise makes true zeros negative, so the less there is of it, the less is let pass.
     let weight = (60.0 / compressed.relative_error).min(1e5);
     if weight > 1200.0 {

@@ -2,14 +2,17 @@
 //!
 //! Each is a likelihood with the basis's columns as samples. Its determinant keeps the rows apart.
 
-use ndarray::{Array2, Zip};
-use tenfold_core::Result;
+use ndarray::{Array2, Axis};
+use tenfold_core::{Result, in_parallel, simd};
 use tenfold_linalg::{Matrix, product};
 
 use crate::components::likelihood::{Likelihood, Terms, minimise};
 use crate::components::rotation::{unit_rows, varimax};
 use crate::components::settling::Settling;
 use crate::{Fit, Job};
+
+/// The samples that are measured at once, while they are in cache.
+pub(super) const STRIP: usize = 1024;
 
 /// What an entry costs.
 #[derive(Clone, Copy)]
@@ -21,15 +24,28 @@ pub(super) enum Penalty {
 }
 
 impl Penalty {
-    /// The value, the slope and the curvature.
-    pub(super) fn at(self, y: f64) -> [f64; 3] {
+    /// Replaces each of `ys` by its cost, and gives the slope and the curvature there.
+    pub(super) fn apply(self, ys: &mut [f64], slopes: &mut [f64], curvatures: &mut [f64]) {
+        simd().dispatch(
+            #[inline(always)]
+            || {
+                for ((y, slope), curvature) in ys.iter_mut().zip(slopes).zip(curvatures) {
+                    [*y, *slope, *curvature] = self.at(*y);
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn at(self, y: f64) -> [f64; 3] {
         match self {
             Self::Magnitude { width } => {
                 let size = (y * y + width * width).sqrt();
-                [size, y / size, width * width / (size * size * size)]
+                let inverse = size.recip();
+                [size, y * inverse, width * width * inverse.powi(3)]
             }
             Self::Walls { low, high, weight } => {
-                let beyond = y - y.clamp(low, high);
+                let beyond = y - y.max(low).min(high);
                 let curvature = if beyond == 0.0 { 1.0 } else { 1.0 + weight };
                 [(y * y + weight * beyond * beyond) / 2.0, y + weight * beyond, curvature]
             }
@@ -43,26 +59,41 @@ struct Penalised<F> {
     penalty: F,
 }
 
-impl<F: Fn(usize) -> Penalty> Likelihood for Penalised<F> {
-    type Moments = Array2<f64>;
+impl<F: Fn(usize) -> Penalty> Penalised<F> {
+    /// The sums over some of the samples, each times `share`.
+    fn strip(&self, w: &Matrix, samples: &Matrix, share: f64) -> Terms {
+        let y = product(w, samples);
+        let [mut costs, mut slopes, mut curvatures] = [(); 3].map(|()| y.clone());
+        let [a, b, c] = [&mut costs, &mut slopes, &mut curvatures]
+            .map(|all| all.as_slice_mut().expect("a product is in C order").chunks_mut(y.ncols()));
+        for (row, ((costs, slopes), curvatures)) in a.zip(b).zip(c).enumerate() {
+            (self.penalty)(row).apply(costs, slopes, curvatures);
+        }
+        Terms {
+            loss: costs.sum() * share,
+            slope: product(&slopes, &y.t()) * share,
+            curvature: product(&curvatures, &y.mapv_into(|y| y * y).t()) * share,
+        }
+    }
+}
 
-    fn measure(&self, w: &Matrix) -> Result<Array2<f64>> {
-        Ok(product(w, &self.samples))
+impl<F: Fn(usize) -> Penalty + Sync> Likelihood for Penalised<F> {
+    type Moments = Terms;
+
+    fn measure(&self, w: &Matrix) -> Result<Terms> {
+        let share = (self.samples.ncols() as f64).recip();
+        let strips = self.samples.axis_chunks_iter(Axis(1), STRIP);
+        let parts = in_parallel(strips, |samples| Ok(self.strip(w, &samples, share)))?;
+        let add = |a: Terms, b: Terms| Terms {
+            loss: a.loss + b.loss,
+            slope: a.slope + b.slope,
+            curvature: a.curvature + b.curvature,
+        };
+        Ok(parts.into_iter().reduce(add).expect("a mode has an index"))
     }
 
-    fn terms(&self, _: &Matrix, y: &Array2<f64>) -> Terms {
-        let (mut loss, mut slopes, mut curvatures) = (0.0, y.clone(), y.clone());
-        Zip::indexed(&mut slopes).and(&mut curvatures).for_each(|(row, _), slope, curvature| {
-            let value;
-            [value, *slope, *curvature] = (self.penalty)(row).at(*slope);
-            loss += value;
-        });
-        let len = y.ncols() as f64;
-        Terms {
-            loss: loss / len,
-            slope: product(&slopes, &y.t()) / len,
-            curvature: product(&curvatures, &y.pow2().t()) / len,
-        }
+    fn terms(&self, _: &Matrix, terms: &Terms) -> Terms {
+        terms.clone()
     }
 
     fn rounding(&self) -> f64 {
@@ -83,7 +114,7 @@ pub(super) fn rotate(
     job: &Job<'_>,
     basis: &Matrix,
     start: Array2<f64>,
-    penalty: impl Fn(usize) -> Penalty,
+    penalty: impl Fn(usize) -> Penalty + Sync,
 ) -> Result<Rotated> {
     let mut penalised = Penalised { samples: basis * (basis.ncols() as f64).sqrt(), penalty };
     let mut settling = Settling::begin(job, "rotating a factor", 1000, 1e-3)?;
