@@ -1,100 +1,25 @@
-"""Races the main features over many kinds of input, and prints each ratio to the fastest peer.
-
-Each row changes one thing in the base case: 100 MB of float32 in C order, three modes of like
-length, the middle mode, rank 12. Peers get the data as float32, converted beforehand.
-"""
+"""Each method's race on one input. None stands for a job that has no meaning there."""
 
 from __future__ import annotations
 
-import argparse
-import subprocess
-import sys
-import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import tenfold
 
-from . import Draw, Peer, Race, add_noise, library, on_tensorly, unfold, unfolding_error
-from .contest import CPU, contest
-from .measure import measure
-from .tables import table
-from .workloads.basic import distance, like, times
-from .workloads.cp import khatri_rao
+from .. import Peer, Race, add_noise, library, on_tensorly, unfold, unfolding_error
+from ..workloads.basic import distance, like, times
+from ..workloads.cp import by_hand as mttkrp_by_hand
+from ..workloads.cp import khatri_rao
+from .inputs import Case, Input
 
 torch = library("torch")
 tenalg = library("tensorly.tenalg")
 tensorly = library("tensorly.decomposition")
 sklearn = library("sklearn.decomposition")
-
-
-@dataclass(frozen=True)
-class Case:
-    megabytes: float = 100
-    rank: int = 12
-    mode: int = 1
-    length: int | None = None
-    order: str = "C"
-    dtype: str = "float32"
-
-
-CASES = {
-    "base": Case(),
-    "1 MB": Case(megabytes=1),
-    "2 GB": Case(megabytes=2000),
-    "rank 2": Case(rank=2),
-    "rank 200": Case(rank=200),
-    "first mode": Case(mode=0),
-    "last mode": Case(mode=2),
-    "mode of 3": Case(length=3),
-    "mode of 10^6": Case(length=1_000_003),
-    "Fortran order": Case(order="F"),
-    "uint8": Case(dtype="uint8"),
-    "uint16": Case(dtype="uint16"),
-    "float64": Case(dtype="float64"),
-}
-
-
-class Input:
-    """A positive tensor of slowly decaying rank, as Tenfold and as the peers get it."""
-
-    def __init__(self, case: Case, draw: Draw) -> None:
-        self.draw, self.mode = draw, case.mode
-        shape = list(draw.shape(case.megabytes, 1, 1, 1))
-        if case.length:
-            shape = list(draw.shape(case.megabytes / case.length, 1, 1))
-            shape.insert(case.mode, case.length)
-        first, *others = (draw.uniform(length, 30) ** 4 for length in shape)
-        x = (first / np.arange(1, 31, dtype=np.float32) ** 0.5) @ khatri_rao(*others).T
-        x = np.abs(add_noise(draw, x, 0.1 * x.mean()), out=x).reshape(shape)
-        x *= 250 / x.max()
-        self.stored = np.asarray(x, case.dtype, order=case.order)
-        self.x = self.stored.astype(np.float32, copy=False)
-        self.length, self.fibres = shape[case.mode], x.size // shape[case.mode]
-        self.wanted = case.rank
-        self.rank = min(case.rank, self.length, self.fibres)
-        # Fits are compared on every few indices of the longest mode.
-        step, longest = 1 + x.size // 2_000_000, int(np.argmax(shape))
-        self.some = [slice(None, None, step if axis == longest else 1) for axis in range(3)]
-
-    def race(self, ours: Callable[..., Any], peers: list[Peer], misfit: Any) -> Race:
-        return Race(self.x, lambda _, **options: ours(self.stored, **options), peers, misfit)
-
-    def error(self, model: Any) -> float:
-        return distance(model, self.x[tuple(self.some)].astype(np.float64))
-
-    def matrix_error(self, left: Any, right: Any, mean: Any = 0) -> float:
-        others = [axis for axis in range(3) if axis != self.mode]
-        right = right.reshape(-1, *(self.x.shape[axis] for axis in others))
-        right = right[(slice(None), *(self.some[axis] for axis in others))]
-        rows = self.some[self.mode]
-        mean = np.broadcast_to(mean, len(left))[rows, None, None]
-        return self.error(np.moveaxis(np.tensordot(left[rows], right, 1) + mean, 0, self.mode))
+cluster = library("sklearn.cluster")
 
 
 def product(given: Input) -> Race:
@@ -121,6 +46,27 @@ def gram(given: Input) -> Race | None:
     return given.race(ours, peers, lambda found: distance(found[:2, :2], exact))
 
 
+def mttkrp(given: Input) -> Race:
+    factors, mode = (
+        [given.draw.normal(length, given.wanted) for length in given.x.shape],
+        given.mode,
+    )
+    others = [factor for axis, factor in enumerate(factors) if axis != mode]
+    first = given.x.take(0, mode).astype(np.float64)
+    exact = (first @ others[1] * others[0]).sum(0)
+
+    def with_factors(run: Any, x: Any) -> Any:
+        return run(x, [like(x, factor) for factor in factors], mode)
+
+    def by_library(x: Any, factors: list[Any], mode: int) -> Any:
+        return tenalg.unfolding_dot_khatri_rao(x, (None, factors), mode)
+
+    peers = on_tensorly("", partial(with_factors, by_library))
+    peers.append(Peer("PyTorch by hand", partial(with_factors, mttkrp_by_hand), torch=True))
+    ours = partial(tenfold.mttkrp, factors=factors, mode=mode, precision="f32")
+    return given.race(ours, peers, lambda found: distance(found[0], exact))
+
+
 def svd(given: Input) -> Race:
     rank, mode = given.rank, given.mode
 
@@ -135,19 +81,25 @@ def svd(given: Input) -> Race:
     return given.race(ours, peers, lambda m: unfolding_error(matrix, m[0] * m[1], m[2]))
 
 
+def tucker_ranks(given: Input) -> list[int]:
+    return [min(given.wanted, length, given.x.size // length) for length in given.x.shape]
+
+
+def hooi(ranks: list[int], x: Any) -> Any:
+    return tensorly.tucker(x, ranks, n_iter_max=2, init="random", tol=0, random_state=0)
+
+
+def tucker_error(given: Input, model: Any) -> float:
+    x, factors = model
+    for mode in np.argsort([part.step for part in given.some])[::-1]:
+        x = times(np.asarray(x, np.float64), factors[mode][given.some[mode]], mode)
+    return given.error(x)
+
+
 def tucker(given: Input) -> Race:
-    ranks = [min(given.wanted, length, given.x.size // length) for length in given.x.shape]
-
-    def hooi(x: Any) -> Any:
-        return tensorly.tucker(x, ranks, n_iter_max=2, init="random", tol=0, random_state=0)
-
-    def misfit(model: Any) -> float:
-        x, factors = model
-        for mode in np.argsort([part.step for part in given.some])[::-1]:
-            x = times(np.asarray(x, np.float64), factors[mode][given.some[mode]], mode)
-        return given.error(x)
-
-    return given.race(partial(tenfold.tucker, ranks=ranks), on_tensorly("", hooi), misfit)
+    ranks = tucker_ranks(given)
+    ours, peers = partial(tenfold.tucker, ranks=ranks), on_tensorly("", partial(hooi, ranks))
+    return given.race(ours, peers, partial(tucker_error, given))
 
 
 def cp(given: Input) -> Race:
@@ -202,64 +154,78 @@ def pca(given: Input) -> Race:
     return given.race(ours, [Peer("scikit-learn", scikit)], misfit)
 
 
-FEATURES = [product, gram, svd, tucker, cp, nmf, pca]
+def ica(given: Input) -> Race | None:
+    """FastICA of mixed peaked sources, with the mode as the channels."""
+    if given.length > given.fibres:
+        return None
+    rank, mode = given.rank, given.mode
+    mixing = given.draw.normal(given.length, rank)
+    sources = given.draw.normal(rank, given.fibres) * given.draw.normal(rank, given.fibres)
+    x = add_noise(given.draw, mixing @ sources, 0.1)
+    x = np.moveaxis(x.reshape(np.moveaxis(given.x, mode, 0).shape), 0, mode)
+    given = given.with_values(np.ascontiguousarray(x - x.min()))
+
+    def scikit(x: Any) -> Any:
+        model = sklearn.FastICA(rank, whiten_solver="eigh", random_state=0)
+        return model.fit(unfold(x, mode).T).components_
+
+    def ours(x: Any, **options: Any) -> Any:
+        return tenfold.ica(x, rank, "fastica", mode, **options).unmixing
+
+    def misfit(unmixing: Any) -> float:
+        overlap = np.abs(unmixing @ mixing.astype(np.float64))
+        return float(np.mean(np.linalg.norm(overlap, axis=1) / overlap.max(1)))
+
+    return given.race(ours, [Peer("scikit-learn", scikit)], misfit)
 
 
-def cell(race: Race | None, patience: float) -> str:
-    if race is None:
-        return "-"
-    outcome = contest(race, CPU, "", patience, alone=False)
-    if outcome.ratio is None:
-        return outcome.ours.failure or "no peer ran"
-    return f"{outcome.ratio:.1f}" if outcome.counts else f"({outcome.ratio:.1f})"
+def mwca(given: Input) -> Race | None:
+    """Independent components in the mode, and principal ones in the others."""
+    ranks, mode = tucker_ranks(given), given.mode
+    if given.length < 2 * ranks[mode]:
+        return None
+
+    def by_parts(x: Any) -> Any:
+        core, factors = hooi(ranks, x)
+        model = sklearn.FastICA(random_state=0).fit(factors[mode])
+        factors[mode] = factors[mode] @ model.components_.T
+        return times(core, np.linalg.inv(model.components_).T, mode), factors
+
+    methods = ["ica" if axis == mode else "pca" for axis in range(3)]
+    ours = partial(tenfold.mwca, ranks=ranks, methods=methods)
+    peers = [Peer("TensorLy, then FastICA", by_parts)]
+    return given.race(ours, peers, partial(tucker_error, given))
 
 
-def costs(given: Input, command: str) -> list[list[str]]:
-    """Fixed work through Python and through the command line, and the memory that it took."""
-    fixed = {"max_iter": 3, "tol": 0}
-    jobs = {
-        "svd": {"rank": 12, **fixed},
-        "tucker": {"ranks": 12, **fixed},
-        "cp": {"rank": 12, "restarts": 1, **fixed},
-        "nmf": {"rank": 12, **fixed},
-    }
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(path := Path(folder, "x.npy"), given.x)
-        for name, settings in jobs.items():
-            flags = [f"--{key.replace('_', '-')}={value}" for key, value in settings.items()]
-            line = [command, name, path, "--device=cpu", *flags]
-            python = measure(partial(getattr(tenfold, name), given.x, device="cpu", **settings), 1)
-            shell = measure(partial(subprocess.run, line, check=True, capture_output=True), 1)
-            figures = python.seconds * 1e3, shell.seconds * 1e3, (python.peak_bytes or 0) / 1e6
-            rows.append([name, f"{given.x.nbytes / 1e6:.0f}", *(f"{n:.3g}" for n in figures)])
-    return rows
+def with_blocks(given: Input) -> tuple[Input, list[Any]]:
+    """Noise with three raised blocks, and the indices that each has along the mode."""
+    shape, rng = given.x.shape, given.draw.rng
+    x, members = given.draw.normal(*shape), []
+    for _ in range(3):
+        block = [rng.choice(length, max(2, length // 6), replace=False) for length in shape]
+        x[np.ix_(*block)] += 3
+        members.append(set(block[given.mode].tolist()))
+    return given.with_values(x - x.min()), members
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benches.race.wide", description=__doc__)
-    parser.add_argument("names", nargs="*", help="only these rows or features")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--patience", type=float, default=0.3)
-    parser.add_argument("--command", help="instead, time this tenfold command at three sizes")
-    arguments = parser.parse_args()
-    features = [f for f in FEATURES if f.__name__ in arguments.names] or FEATURES
+def cocluster(given: Input) -> Race | None:
+    """The peer partitions the unfolding, so both are judged by the indices along the mode."""
+    if given.wanted != Case.rank or given.length < 12:
+        return None
+    (given, members), mode = with_blocks(given), given.mode
 
-    def drawn(case: Case) -> Input:
-        return Input(case, Draw(np.random.default_rng(arguments.seed), 1))
+    def spectral(x: Any) -> Any:
+        model = cluster.SpectralCoclustering(len(members) + 1, random_state=0).fit(unfold(x, mode))
+        return [np.flatnonzero(rows) for rows in model.rows_]
 
-    if arguments.command:
-        sizes = (drawn(replace(Case(), megabytes=size)) for size in (1, 100, 1000))
-        rows = sorted((r for x in sizes for r in costs(x, arguments.command)), key=lambda r: r[0])
-        print(table(["method", "input MB", "Python ms", "command ms", "peak MB"], rows))
-        return
-    rows = []
-    for name in [name for name in CASES if name in arguments.names] or CASES:
-        given = drawn(CASES[name])
-        rows.append([name, *(cell(feature(given), arguments.patience) for feature in features)])
-        print(*rows[-1], file=sys.stderr)
-    print(table(["input", *(feature.__name__ for feature in features)], rows))
+    def ours(x: Any, **options: Any) -> Any:
+        return [found.indices[mode] for found in tenfold.cocluster(x, **options).coclusters]
+
+    def misfit(found: Any) -> float:
+        groups = [set(), *(set(indices.tolist()) for indices in found)]
+        return 1 - float(np.mean([max(len(a & b) / len(a | b) for b in groups) for a in members]))
+
+    return given.race(ours, [Peer("scikit-learn", spectral)], misfit)
 
 
-if __name__ == "__main__":
-    main()
+FEATURES = [product, gram, mttkrp, svd, tucker, cp, nmf, pca, ica, mwca, cocluster]

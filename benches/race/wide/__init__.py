@@ -1,0 +1,1 @@
+"""Races every method over many kinds of input, and through each interface."""
