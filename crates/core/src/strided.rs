@@ -121,13 +121,20 @@ impl Source for Strided<'_> {
     }
 
     fn read(&self, start: usize, out: &mut [u8]) -> Result<()> {
-        let (size, row_len) = (self.element.size(), self.axes[0].0);
+        let (size, (row_len, step)) = (self.element.size(), self.axes[0]);
+        let (rows, row_step) = self.axes.get(1).copied().unwrap_or((1, 0));
         let (mut position, mut rest) = (start, &mut *out);
+        // Rows may be a few values long, so only the first of each plane has its place worked out.
         while !rest.is_empty() {
-            let count = (row_len - position % row_len).min(rest.len() / size);
-            let (row, tail) = rest.split_at_mut(count * size);
-            self.read_row(self.byte_offset(position), row)?;
-            (position, rest) = (position + count, tail);
+            let mut skipped = position % row_len;
+            let mut row_start = self.byte_offset(position - skipped);
+            for _ in position / row_len % rows..rows {
+                let bytes = rest.len().min((row_len - skipped) * size);
+                let Some(row) = rest.split_off_mut(..bytes).filter(|_| bytes > 0) else { break };
+                self.read_row(row_start + skipped as isize * step, row)?;
+                (position, row_start) = (position + row_len - skipped, row_start + row_step);
+                skipped = 0;
+            }
         }
         match (self.swapped, size) {
             (true, 2) => swap::<2>(out),

@@ -1,12 +1,12 @@
 //! The one rule for the sign and order of components, which makes results comparable.
 
 use ndarray::{Array1, ArrayView1};
-use tenfold_linalg::Matrix;
+use tenfold_linalg::{Matrix, peak};
 
 /// The sign that makes the largest entry of `component` positive.
 pub(crate) fn sign(component: ArrayView1<'_, f64>) -> f64 {
     // Entries that tie but for rounding must not let the device decide, so the first of them does.
-    let peak = component.fold(0.0, |peak: f64, value| peak.max(value.abs()));
+    let peak = peak(&component);
     component
         .iter()
         .find(|value| value.abs() >= peak * (1.0 - 1e-4))

@@ -26,6 +26,19 @@ pub(crate) enum Gram<'a> {
     Each(ArrayView2<'a, f64>),
 }
 
+impl<'a> Gram<'a> {
+    /// The same, for a shorter time.
+    pub(crate) fn reborrow<'b>(self) -> Gram<'b>
+    where
+        'a: 'b,
+    {
+        match self {
+            Self::Shared(gram) => Gram::Shared(gram.reborrow()),
+            Self::Each(pairs) => Gram::Each(pairs.reborrow()),
+        }
+    }
+}
+
 /// The row that the pair of components `k` and `l` has in [`pair_products`].
 pub(crate) fn pair(k: usize, l: usize) -> usize {
     k.max(l) * (k.max(l) + 1) / 2 + k.min(l)

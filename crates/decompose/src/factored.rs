@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tenfold_core::{Layout, Record, Result, Tensor, ensure, shape_text};
 use tenfold_linalg::Matrix;
 
-use crate::cp::model::sample_axis;
+use crate::new_data::sample_axis;
 use crate::{Factor, Job, Modes};
 
 /// Which unfolding of what tensor a matrix is.

@@ -104,6 +104,18 @@ impl Job<'_> {
         self.backend.product(x, mode, matrix.view())
     }
 
+    /// [`Backend::contract`], for a caller that has seen to the shapes.
+    pub(crate) fn contract(
+        &self,
+        x: &Tensor<'_>,
+        mode: usize,
+        components: usize,
+        matrix: &Matrix,
+    ) -> Result<Tensor<'static>> {
+        self.begin(x, Some(mode))?;
+        self.backend.contract(x, mode, components, matrix.view())
+    }
+
     /// [`Backend::gram`]
     pub fn gram(&self, x: &Tensor<'_>, mode: usize, y: Option<&Tensor<'_>>) -> Result<Array2<f64>> {
         self.begin(x, Some(mode))?;

@@ -6,10 +6,9 @@
 use ndarray::{Array1, Array2, Axis, concatenate, s};
 use tenfold_core::Result;
 use tenfold_linalg::{
-    Matrix, add_product, leading_eigen, orthonormal_rows, product, row_gram, row_norms, scale_rows,
+    Matrix, add_product, leading_eigen, normalize_rows, orthonormal_rows, peak, product, row_gram,
+    row_norms, scale_rows,
 };
-
-use crate::canonical::inverse_or_zero;
 
 /// The blocks that the basis may hold. It then restarts from the best half.
 const MOST_BLOCKS: usize = 4;
@@ -108,7 +107,7 @@ impl Krylov {
             false => 0.0,
         };
         self.errors = row_norms(&self.residuals).iter().zip(&self.values).map(error).collect();
-        Ok(self.errors.slice(s![..self.rank]).fold(0.0, |a, &b| b.max(a)))
+        Ok(peak(&self.errors.slice(s![..self.rank])))
     }
 
     /// The next block: new directions for the Ritz vectors that are further off than `settled`.
@@ -117,8 +116,7 @@ impl Krylov {
         let unsettled = Vec::from_iter((0..self.width).filter(|&k| self.errors[k] >= settled));
         let mut block = self.residuals.select(Axis(0), &unsettled);
         for _ in 0..2 {
-            let gains = row_norms(&block).mapv(inverse_or_zero);
-            scale_rows(&mut block, &gains);
+            normalize_rows(&mut block);
             let overlap = product(&block, &self.basis.t());
             add_product(&mut block, -1.0, &overlap, &self.basis);
             let spread = Eigenpairs::of(&row_gram(&block))?;

@@ -7,7 +7,6 @@ mod canonical;
 mod cocluster;
 mod components;
 mod cp;
-
 mod equations;
 mod factored;
 mod input;
@@ -16,6 +15,7 @@ mod krylov;
 mod method;
 mod missing;
 mod momentum;
+mod new_data;
 mod nmf;
 mod nonnegative;
 mod prepare;
@@ -31,7 +31,6 @@ mod unfolding;
 pub use cocluster::*;
 pub use components::*;
 pub use cp::*;
-
 pub use factored::Folding;
 pub use job::Job;
 pub use method::{Factor, Fit, Method, Model, Modes};

@@ -8,10 +8,10 @@ use tenfold_core::{Record, Result, Tensor, ensure};
 use tenfold_linalg::{self as linalg, Matrix, product, scale_rows};
 
 use crate::canonical::signs;
-use crate::cp::model::features_of;
 use crate::input::{Input, Missing};
 use crate::krylov::Eigenpairs;
 use crate::method::brief;
+use crate::new_data::features_of;
 use crate::room::check_factor_room;
 use crate::stopping::check_tol;
 use crate::subspace::{Accuracy, leading, require_resolved};

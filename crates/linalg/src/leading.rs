@@ -128,6 +128,7 @@ mod tests {
     use super::*;
     use crate::{orthonormal_rows, scale_rows};
 
+    /// Unlike `peak`, this is NaN if any entry is.
     fn largest(a: &Matrix) -> f64 {
         a.iter().map(|entry| entry.abs()).max_by(f64::total_cmp).unwrap()
     }
@@ -145,7 +146,8 @@ mod tests {
 
     #[test]
     fn planted_spectra_are_found() {
-        let spectra: [(fn(f64) -> f64, bool); 7] = [
+        type Spectrum = fn(f64) -> f64;
+        let spectra: [(Spectrum, bool); 7] = [
             (|k| 1.0 / (1.0 + k), true),
             (|k| 1e-100 * (10.0 - k), true),
             (|k| 1e100 * (1.0 - 1e-5 * k), true),

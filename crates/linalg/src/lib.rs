@@ -1,14 +1,16 @@
 //! Small dense `f64` algebra for Tenfold: faer's routines over `ndarray` matrices.
 //!
-//! Nothing here is generic, so faer is compiled once. Nothing here is threaded, so the same input
-//! gives the same bits.
+//! No generic function calls faer, so it is compiled once. Nothing here is threaded, so the same
+//! input gives the same bits.
 
 mod leading;
 mod reduction;
 
 use faer::linalg::solvers::{DenseSolveCore, Solve};
 use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
-use ndarray::{Array1, Array2, ArrayRef2, Axis, ShapeBuilder, aview1};
+use ndarray::{
+    Array1, Array2, ArrayRef, ArrayRef2, Axis, CowArray, Dimension, Ix2, ShapeBuilder, aview1,
+};
 use tenfold_core::{Error, Result, invalid};
 
 pub use leading::leading_eigen;
@@ -81,6 +83,33 @@ pub fn scale_rows(a: &mut Matrix, gains: &Array1<f64>) {
     *a *= &*gains.view().insert_axis(Axis(1));
 }
 
+/// Scales each row to unit length unless it is zero, and returns the lengths that they had.
+pub fn normalize_rows(a: &mut Matrix) -> Array1<f64> {
+    let norms = row_norms(a);
+    scale_rows(a, &norms.mapv(|norm| if norm > 0.0 { norm.recip() } else { 0.0 }));
+    norms
+}
+
+/// The largest magnitude, or zero if there is no entry.
+pub fn peak<D: Dimension>(a: &ArrayRef<f64, D>) -> f64 {
+    a.fold(0.0, |peak, entry| entry.abs().max(peak))
+}
+
+/// `matrix` with each row contiguous.
+pub fn in_rows<'m>(matrix: impl Into<CowArray<'m, f64, Ix2>>) -> Array2<f64> {
+    /// The columns that are transposed at once, while they are in cache.
+    const STRIP: usize = 256;
+    let matrix = matrix.into();
+    if matrix.is_standard_layout() {
+        return matrix.into_owned();
+    }
+    let mut rows = Array2::zeros(matrix.dim());
+    let strips =
+        rows.axis_chunks_iter_mut(Axis(1), STRIP).zip(matrix.axis_chunks_iter(Axis(1), STRIP));
+    strips.for_each(|(mut to, from)| to.assign(&from));
+    rows
+}
+
 /// The eigenvalues of a symmetric matrix, greatest first, and its eigenvectors as rows.
 pub fn eigen(symmetric: &Matrix) -> Result<(Array1<f64>, Array2<f64>)> {
     let eigen = borrow(symmetric).self_adjoint_eigen(Side::Lower).ok();
@@ -128,7 +157,7 @@ pub fn pseudo_inverse(a: &Matrix, cutoff: f64) -> Result<Array2<f64>> {
 /// The solution `x` of `gram x = b` for a positive semidefinite `gram`: the shortest, if several.
 pub fn solve_gram(gram: &Matrix, b: &Matrix) -> Result<Array2<f64>> {
     const CUTOFF: f64 = 1e-13;
-    let greatest = gram.diag().fold(0.0, |a, &b| b.max(a));
+    let greatest = peak(&gram.diag());
     let factor = borrow(gram).llt(Side::Lower).ok();
     match factor.filter(|f| (0..gram.nrows()).all(|k| f.L()[(k, k)].powi(2) > CUTOFF * greatest)) {
         Some(factor) => Ok(own(factor.solve(borrow(b)).as_ref())),

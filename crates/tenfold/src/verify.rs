@@ -36,7 +36,8 @@ impl fmt::Display for Verification {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let subject = match self.sampled {
             true => {
-                "the input is too large to repeat the job, so only the passes were checked, on a sample: they differ"
+                "the input is too large to repeat the job, so only the passes were checked, on a \
+                 sample: they differ"
             }
             false => "the model differs",
         };

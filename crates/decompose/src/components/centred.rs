@@ -2,6 +2,7 @@
 
 use ndarray::{Array1, Array2, Axis};
 use tenfold_core::{Result, Summary, Tensor, ensure, shape_text};
+use tenfold_linalg::peak;
 
 use crate::input::{Input, Missing, power_of_two_near};
 use crate::unfolding::{FIBRE, Unfolding};
@@ -38,7 +39,7 @@ impl<'a> Centred<'a> {
             Array1::from_iter(summaries.iter().map(|s| (s.sum / samples).clamp(s.min, s.max)));
         let reach = |(s, mean): (&Summary, &f64)| (s.max - mean).max(mean - s.min);
         let reaches = Array1::from_iter(summaries.iter().zip(&mean).map(reach));
-        let scale = power_of_two_near(reaches.fold(0.0, |a, &b| b.max(a)));
+        let scale = power_of_two_near(peak(&reaches));
         ensure!(
             (1e-140..1e140).contains(&scale),
             "the values vary by about {scale:.0e}, so their variance is beyond the range of f64"

@@ -7,9 +7,8 @@ use std::collections::VecDeque;
 
 use ndarray::Array2;
 use tenfold_core::Result;
-use tenfold_linalg::{Matrix, inner, log_abs_determinant, product};
+use tenfold_linalg::{Matrix, inner, log_abs_determinant, peak, product};
 
-use super::rotation::peaks;
 use super::settling::Settling;
 
 /// The steps that the inverse Hessian is learnt from.
@@ -119,7 +118,7 @@ pub(super) fn minimise<L: Likelihood>(
             at = Point::new(likelihood, at.w, at.moments);
             memory.clear();
         }
-        settling.watch(largest(&at.gradient));
+        settling.watch(peak(&at.gradient));
         if !settling.goes_on() {
             return Ok(at);
         }
@@ -141,10 +140,6 @@ pub(super) fn minimise<L: Likelihood>(
     }
 }
 
-fn largest(a: &Matrix) -> f64 {
-    peaks(a).fold(0.0, |a, &b| b.max(a))
-}
-
 /// A step and the point that it leads to.
 type Move<M> = (Array2<f64>, Point<M>);
 
@@ -154,7 +149,7 @@ fn search<L: Likelihood>(
     from: &Point<L::Moments>,
     mut step: Array2<f64>,
 ) -> Result<Option<Move<L::Moments>>> {
-    step /= largest(&step).max(1.0);
+    step /= peak(&step).max(1.0);
     for _ in 0..MOST_TRIES {
         let w = product(&step, &from.w) + &from.w;
         let moments = likelihood.measure(&w)?;

@@ -1,10 +1,8 @@
 //! Orthogonal rotations of a few rows.
 
-use ndarray::{Array1, Array2};
+use ndarray::Array2;
 use tenfold_core::Result;
-use tenfold_linalg::{Matrix, inner, product, row_norms, scale_rows, svd};
-
-use crate::canonical::inverse_or_zero;
+use tenfold_linalg::{Matrix, inner, normalize_rows, product, svd};
 
 /// The matrix with orthonormal rows that is nearest to `a`.
 pub(super) fn nearest_orthonormal(a: &Matrix) -> Result<Array2<f64>> {
@@ -14,14 +12,8 @@ pub(super) fn nearest_orthonormal(a: &Matrix) -> Result<Array2<f64>> {
 
 /// `rows`, each at unit length unless it is zero.
 pub(super) fn unit_rows(mut rows: Array2<f64>) -> Array2<f64> {
-    let gains = row_norms(&rows).mapv(inverse_or_zero);
-    scale_rows(&mut rows, &gains);
+    normalize_rows(&mut rows);
     rows
-}
-
-/// The largest magnitude in each row.
-pub(super) fn peaks(rows: &Matrix) -> Array1<f64> {
-    rows.rows().into_iter().map(|row| row.fold(0.0, |peak, x| x.abs().max(peak))).collect()
 }
 
 /// The rotation after which the squares of each of `rows` vary the most (Kaiser, 1958).

@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Array2, Axis, s};
 use tenfold_core::{Float, Map, Result, Tensor};
-use tenfold_linalg::{Matrix, add_product, product, scale_rows, svd};
+use tenfold_linalg::{Matrix, add_product, peak, product, scale_rows, svd};
 
 use super::centred::Centred;
 use crate::Job;
@@ -47,7 +47,7 @@ impl Scatter {
     /// Whether some variables dwarf others that are not flat.
     pub(super) fn has_unlike_scales(&self) -> bool {
         let deviations = self.deviations();
-        let greatest = deviations.fold(0.0, |a, &b| b.max(a));
+        let greatest = peak(&deviations);
         deviations.iter().any(|&deviation| deviation > 0.0 && deviation * UNLIKE < greatest)
     }
 

@@ -2,13 +2,15 @@
 
 use ndarray::{Array1, Array2, Axis, s};
 use tenfold_core::{Result, ensure};
-use tenfold_linalg::{Matrix, add_product, product, row_gram, row_norms, scale_rows, solve_gram};
+use tenfold_linalg::{
+    Matrix, add_product, peak, product, row_gram, row_norms, scale_rows, solve_gram,
+};
 
 use super::PcaSettings;
 use super::centred::Centred;
 use super::pca::Found;
 use super::principal::Principal;
-use super::rotation::{nearest_orthonormal, peaks, unit_rows, varimax};
+use super::rotation::{nearest_orthonormal, unit_rows, varimax};
 use super::settling::Settling;
 use crate::canonical::inverse_or_zero;
 use crate::unfolding::FIBRE;
@@ -24,7 +26,7 @@ pub(super) fn check_sparsity(sparsity: f64) -> Result<()> {
 
 /// Zeroes the entries of each row that are below `share` of its largest, and returns those limits.
 pub(super) fn threshold(rows: &mut Matrix, share: f64) -> Array1<f64> {
-    let limits = peaks(rows) * share;
+    let limits = rows.map_axis(Axis(1), |row| share * peak(&row));
     for (mut row, &limit) in rows.rows_mut().into_iter().zip(&limits) {
         row.mapv_inplace(|value| if value.abs() < limit { 0.0 } else { value });
     }
@@ -53,9 +55,8 @@ pub(super) fn fit(
             *value -= limit.min(value.abs()).copysign(*value)
         });
         let next = product(&nearest_orthonormal(&product(&shrunk, &root.t()))?, &root);
-        let size = peaks(&next).fold(0.0, |a, &b| b.max(a));
-        let change =
-            peaks(&(&next - &loadings)).fold(0.0, |a, &b| b.max(a)) * inverse_or_zero(size);
+
+        let change = peak(&(&next - &loadings)) * inverse_or_zero(peak(&next));
         loadings = next;
         settling.watch(change);
         settling.end_iteration()?;

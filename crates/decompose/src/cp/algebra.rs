@@ -4,8 +4,9 @@ use ndarray::{
     Array2, ArrayD, ArrayView2, ArrayViewD, Axis, LinalgScalar, Zip, aview1, linalg::kron,
 };
 use tenfold_core::{Layout, Result, Tensor, ensure, invalid, shape_text};
+use tenfold_linalg::{in_rows, peak};
 
-use super::contractions::{Contractions, in_rows};
+use super::contractions::Contractions;
 use crate::input::{Input, Missing, power_of_two_near};
 use crate::room::check_room;
 use crate::{Job, Modes};
@@ -136,7 +137,7 @@ pub fn matricized_product(
     let rank = factors.get((mode + 1) % x.ndim()).map_or(0, |factor| factor.ncols());
     check_factors(factors, x.shape(), rank, Some(mode))?;
     // Factors of any size must not overflow f32 on the way.
-    let peak = |factor: &ArrayView2<'_, f64>| factor.fold(0.0, |peak: f64, v| peak.max(v.abs()));
+
     let (mut gain, mut rows) = (1.0, vec![Array2::zeros((rank, 0)); x.ndim()]);
     for (other, factor) in factors.iter().enumerate().filter(|(other, _)| *other != mode) {
         let scale = power_of_two_near(peak(factor));

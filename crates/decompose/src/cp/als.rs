@@ -5,9 +5,9 @@
 
 use ndarray::{Array2, Axis};
 use tenfold_core::Result;
-use tenfold_linalg::{inner, product, row_gram};
+use tenfold_linalg::{in_rows, inner, product, row_gram};
 
-use super::contractions::{Contractions, in_rows};
+use super::contractions::Contractions;
 use super::update::Update;
 use crate::Job;
 use crate::equations::{Equations, Gram, pair, pair_products};
@@ -164,7 +164,7 @@ impl<'a> Als<'a> {
     pub(super) fn sweep(&mut self, job: &Job<'_>) -> Result<()> {
         let rank = self.descents[0].best[0].nrows();
         for (mode, basis) in self.problem.bases.iter().enumerate() {
-            let mut targets = in_rows(self.values.mttkrp(job, mode)?);
+            let mut targets = self.values.mttkrp(job, mode)?;
             if let Some(basis) = basis {
                 targets = product(&targets, basis);
             }

@@ -4,26 +4,12 @@
 //! component axis. Contractions of that serve every mode until the pivot's own turn comes, even
 //! across the end of a sweep: three modes take a product and a half a sweep, and none over two.
 
-use ndarray::{Array2, Axis, CowArray, Ix2, s};
+use ndarray::{Array2, CowArray, Ix2, s};
 use tenfold_core::{Layout, Result, Tensor};
 use tenfold_linalg::Matrix;
 
 use super::algebra::row_products;
 use crate::Job;
-
-impl Job<'_> {
-    /// [`Backend::contract`](tenfold_core::Backend::contract)
-    fn contract(
-        &self,
-        x: &Tensor<'_>,
-        mode: usize,
-        components: usize,
-        matrix: &Matrix,
-    ) -> Result<Tensor<'static>> {
-        self.begin(x, Some(mode))?;
-        self.backend.contract(x, mode, components, matrix.view())
-    }
-}
 
 /// A tensor and its factors, each with a row for each component.
 pub(super) struct Contractions<'a> {
@@ -137,21 +123,6 @@ fn gathering(layout: &Layout, pivot: &[usize]) -> Vec<usize> {
         false => vec![*axis],
     };
     layout.order().iter().flat_map(in_place_of).collect()
-}
-
-/// `matrix` with each row contiguous.
-pub(crate) fn in_rows<'m>(matrix: impl Into<CowArray<'m, f64, Ix2>>) -> Array2<f64> {
-    /// The columns that are transposed at once, while they are in cache.
-    const STRIP: usize = 256;
-    let matrix = matrix.into();
-    if matrix.is_standard_layout() {
-        return matrix.into_owned();
-    }
-    let mut rows = Array2::zeros(matrix.dim());
-    let strips =
-        rows.axis_chunks_iter_mut(Axis(1), STRIP).zip(matrix.axis_chunks_iter(Axis(1), STRIP));
-    strips.for_each(|(mut to, from)| to.assign(&from));
-    rows
 }
 
 /// Chooses pivots. They change what a sweep costs, and never what it computes.

@@ -3,10 +3,9 @@
 use ndarray::{Array2, ArrayView2};
 use serde::Serialize;
 use tenfold_core::{Result, ensure};
-use tenfold_linalg::{Matrix, product};
+use tenfold_linalg::{Matrix, normalize_rows, product};
 
 use super::algebra::check_factors;
-use super::model::normalize;
 
 /// The best pairing of two models' components.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -32,15 +31,12 @@ pub fn factor_match(a: &[ArrayView2<'_, f64>], b: &[ArrayView2<'_, f64>]) -> Res
         ranks.0,
         ranks.1
     );
-    let [a, b] = [
-        Vec::from_iter(a.iter().map(|f| f.t().to_owned())),
-        Vec::from_iter(b.iter().map(|f| f.t().to_owned())),
-    ]
-    .map(|mut rows| {
-        normalize(&mut rows);
+    let unit_rows = |factor: &Matrix| {
+        let mut rows = factor.t().to_owned();
+        normalize_rows(&mut rows);
         rows
-    });
-    let cosines = a.iter().zip(&b).map(|(a, b)| product(a, &b.t()).abs());
+    };
+    let cosines = a.iter().zip(b).map(|(a, b)| product(&unit_rows(a), &unit_rows(b).t()).abs());
     let congruence = cosines.fold(Array2::ones(ranks), |all, cosines| all * cosines);
     let pairing = best_pairing(&congruence);
     let total: f64 = pairing.iter().enumerate().map(|(k, &l)| congruence[[k, l]]).sum();

@@ -2,27 +2,28 @@
 
 mod algebra;
 mod als;
-pub(crate) mod contractions;
+mod contractions;
 mod matching;
-pub(crate) mod model;
+mod model;
 mod rank;
 mod search;
 mod update;
 
-use crate::room::check_room;
 use ndarray::{Array1, Array2, Axis};
 use serde::{Deserialize, Serialize};
 use tenfold_core::{Record, Result, Tensor, ensure, shape_text};
-use tenfold_linalg::{row_gram, scale_rows};
+use tenfold_linalg::{in_rows, peak, row_gram, scale_rows};
 
+use crate::canonical::inverse_or_zero;
 use crate::input::{Input, Missing};
 use crate::missing::{Observed, Undetermined};
 pub use crate::nonnegative::Nonnegative;
+use crate::room::check_room;
 use crate::stopping::{Stopping, check_tol};
 use crate::{Entry, Fit, Job, Method};
 pub use algebra::{fibre, fold, khatri_rao, kronecker, matricized_product, outer, slice, unfold};
 use als::{Als, Descent, Factors, Problem};
-use contractions::in_rows;
+
 pub use matching::{FactorMatch, factor_match};
 pub use model::Cp;
 use model::{normalize, residual_of};
@@ -185,7 +186,7 @@ impl Method for CpSettings {
             Some(factors) => {
                 let mut rows = Vec::from_iter(factors.iter().map(|factor| in_rows(factor.t())));
                 let weights = normalize(&mut rows);
-                let greatest = weights.fold(f64::MIN_POSITIVE, |peak, &weight| peak.max(weight));
+                let greatest = peak(&weights).max(f64::MIN_POSITIVE);
                 scale_rows(&mut rows[0], &(weights / greatest));
                 rows
             }
@@ -245,7 +246,7 @@ fn merged(mut rows: Factors) -> Factors {
         let sum = &rows[mode].row(kept) * weights[kept]
             + &rows[mode].row(spare) * (sign * weights[spare]);
         (weights[kept], weights[spare]) = (sum.dot(&sum).sqrt(), 0.0);
-        rows[mode].row_mut(kept).assign(&(sum * crate::canonical::inverse_or_zero(weights[kept])));
+        rows[mode].row_mut(kept).assign(&(sum * inverse_or_zero(weights[kept])));
         rows.iter_mut().for_each(|rows| rows.index_axis_mut(Axis(0), spare).fill(0.0));
         cosines[mode] = row_gram(&rows[mode]);
     }

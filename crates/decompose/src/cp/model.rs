@@ -3,18 +3,18 @@
 use std::ops::Range;
 
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
-use tenfold_core::{Layout, Record, Result, Tensor, ensure, invalid, shape_text};
-use tenfold_linalg::{row_gram, row_norms, scale_rows};
+use tenfold_core::{Layout, Record, Result, Tensor, ensure, invalid};
+use tenfold_linalg::{in_rows, normalize_rows, row_gram, scale_rows};
 
 use super::algebra::{check_factors, row_products};
 use super::als::Factors;
-use super::contractions::{Contractions, in_rows};
-use crate::canonical::{by_energy, inverse_or_zero, signs};
+use super::contractions::Contractions;
+use crate::canonical::{by_energy, signs};
 use crate::equations::{Equations, Gram, pair_products};
 use crate::input::{Input, Missing};
 use crate::method::brief;
-use crate::missing::Observed;
-use crate::missing::Undetermined;
+use crate::missing::{Observed, Undetermined};
+use crate::new_data::{features_of, sample_axis};
 use crate::{Factor, Folding, Job, Model};
 
 /// Two components whose congruence is below this mostly cancel each other.
@@ -81,11 +81,7 @@ impl Cp {
 
 /// Scales all rows to unit length, and returns each component's norm.
 pub(super) fn normalize(rows: &mut [Array2<f64>]) -> Array1<f64> {
-    rows.iter_mut().fold(Array1::ones(1), |weights, rows| {
-        let norms = row_norms(rows);
-        scale_rows(rows, &norms.mapv(inverse_or_zero));
-        norms * weights
-    })
+    rows.iter_mut().fold(Array1::ones(1), |weights, rows| normalize_rows(rows) * weights)
 }
 
 /// The Gram matrix of the Khatri-Rao product of `rows`.
@@ -121,39 +117,6 @@ pub(super) fn residual_of(job: &Job<'_>, x: &Tensor<'_>, rows: &[Array2<f64>]) -
             Ok(())
         });
     job.residual(x, mode, &rows[mode], &weights)
-}
-
-/// The axis of `new` data that counts its samples: the one `given`, or else the one whose length
-/// differs from the `fitted` shape, if any does. All others must match.
-pub(crate) fn sample_axis(
-    fitted: &[usize],
-    new: &Tensor<'_>,
-    given: Option<usize>,
-) -> Result<Option<usize>> {
-    given.map_or(Ok(()), |mode| new.check_mode(mode))?;
-    let mut differing = (0..new.ndim()).filter(|&axis| fitted.get(axis) != new.shape().get(axis));
-    let mode = given.or_else(|| differing.next());
-    ensure!(
-        fitted.len() == new.ndim() && differing.all(|axis| Some(axis) == mode),
-        "the model is of a {} tensor, so new data may differ only along the axis of its samples, \
-         but it is {}",
-        shape_text(fitted),
-        shape_text(new.shape())
-    );
-    Ok(mode)
-}
-
-/// Features in the units of `input`, with NaN for each sample along `axis` that has no observed
-/// value.
-pub(crate) fn features_of<D: ndarray::RemoveAxis + 'static>(
-    mut features: ndarray::Array<f64, D>,
-    input: &Input<'_>,
-    axis: usize,
-    empty: &[usize],
-) -> Tensor<'static> {
-    features *= input.scale;
-    empty.iter().for_each(|&index| features.index_axis_mut(Axis(axis), index).fill(f64::NAN));
-    features.into()
 }
 
 impl Model for Cp {

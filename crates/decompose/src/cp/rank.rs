@@ -4,9 +4,10 @@ use ndarray::{Array2, ArrayView2};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 use tenfold_core::{Access, Layout, Record, Result, Tensor, ensure};
-use tenfold_linalg::pseudo_inverse;
+use tenfold_linalg::{inner, pseudo_inverse, scale_rows, svd};
 
 use super::als::{Factors, Problem};
+use super::contractions::Contractions;
 use super::model::residual_of;
 use super::{Cp, CpSettings, Nonnegative, factor_match, merged};
 use crate::input::{Input, Missing};
@@ -145,7 +146,9 @@ impl Method for RankSettings {
         }
         if x.shape().iter().filter(|&&len| len > 1).count() < 3 {
             fit.notes.push(
-                "a matrix has many equally good sets of components, so only the held-out error tells of its rank".into(),
+                "a matrix has many equally good sets of components, so only the held-out error \
+                 tells of its rank"
+                    .into(),
             );
         }
         Ok((RankTable { table, recommended }, fit))
@@ -239,16 +242,16 @@ fn core_consistency(job: &Job<'_>, input: &Input<'_>, model: &Cp) -> Result<f64>
     let inverses: Vec<Array2<f64>> = inverses.collect::<Result<_>>()?;
     // Past a mode's length the core would outgrow the data. Without the left vectors its norm is the same.
     let squared = inverses.iter().map(|inverse| {
-        let (_, values, mut vt) = tenfold_linalg::svd(inverse)?;
-        tenfold_linalg::scale_rows(&mut vt, &values);
+        let (_, values, mut vt) = svd(inverse)?;
+        scale_rows(&mut vt, &values);
         Ok(vt)
     });
     let squared: Vec<Array2<f64>> = squared.collect::<Result<_>>()?;
     let turned =
         multiply(job, &x, &Vec::from_iter(squared.iter().map(|rows| rows.view()).enumerate()))?;
     let squares = job.summary(&turned)?.squares;
-    let first = super::contractions::Contractions::once(job, &x, inverses.clone(), 0)?;
-    let trace = tenfold_linalg::inner(&first, &inverses[0]);
+    let first = Contractions::once(job, &x, inverses.clone(), 0)?;
+    let trace = inner(&first, &inverses[0]);
     Ok(100.0 * (1.0 - (squares - 2.0 * trace + rank as f64).max(0.0) / rank as f64))
 }
 
@@ -267,13 +270,16 @@ impl Model for RankTable {
         let mut lines =
             vec![("", "rank     error  core consistency  agreement  held-out error".into())];
         lines.extend(self.table.iter().map(|row| {
-            let RankRow { rank, relative_error, core_consistency, agreement, held_out_error, .. } = row;
+            let RankRow {
+                rank, relative_error, core_consistency, agreement, held_out_error, ..
+            } = row;
             let consistency = match core_consistency {
                 ..0.0 => "below 0".into(),
                 percent => format!("{percent:.1}"),
             };
             let text = format!(
-                "{rank:4}  {relative_error:8.5}  {consistency:>16}  {agreement:9.3}  {held_out_error:14.5}{}",
+                "{rank:4}  {relative_error:8.5}  {consistency:>16}  {agreement:9.3}  \
+                 {held_out_error:14.5}{}",
                 if row.diverging { "  diverging" } else { "" }
             );
             (if *rank == self.recommended { "recommended" } else { "" }, text)

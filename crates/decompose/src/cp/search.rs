@@ -4,11 +4,11 @@
 use ndarray::{Array2, s};
 use rand::Rng;
 use tenfold_core::{Result, Tensor};
-use tenfold_linalg::{product, row_norms, scale_rows};
+use tenfold_linalg::{normalize_rows, product};
 
 use super::als::{Als, Descent, Factors, Problem};
 use crate::Job;
-use crate::canonical::inverse_or_zero;
+
 use crate::equations::pair;
 use crate::input::Input;
 use crate::missing::Observed;
@@ -140,8 +140,7 @@ impl Search {
                 rows.mapv_inplace(f64::abs);
             }
         }
-        let gains = row_norms(&rows).mapv(inverse_or_zero);
-        scale_rows(&mut rows, &gains);
+        normalize_rows(&mut rows);
         rows
     }
 

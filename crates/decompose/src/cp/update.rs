@@ -5,7 +5,7 @@
 
 use ndarray::{Array2, Axis, Zip};
 use tenfold_core::{Result, in_parallel};
-use tenfold_linalg::{Matrix, row_gram};
+use tenfold_linalg::{Matrix, in_rows, row_gram};
 
 use crate::equations::Equations;
 use crate::momentum::Momentum;
@@ -52,6 +52,12 @@ impl Update {
         solved: &mut Matrix,
         ahead: &mut Matrix,
     ) -> Self {
+        let target = in_rows(equations.target);
+        let equations = Equations {
+            target: target.view(),
+            gram: equations.gram.reborrow(),
+            epsilon: equations.epsilon,
+        };
         let (slope, mut solution) = (equations.slope(ahead), ahead.to_owned());
         match rounds {
             Some(rounds) => equations.descend(&mut solution, rounds),

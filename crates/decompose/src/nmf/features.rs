@@ -2,14 +2,14 @@
 
 use ndarray::{Array1, Array2, s};
 use tenfold_core::{Comparison, FLOOR, Loss, Penalty, Result, Tensor};
-use tenfold_linalg::{Matrix, row_norms, scale_rows};
+use tenfold_linalg::{Matrix, normalize_rows, scale_rows};
 
 use super::masked::{Slab, stored_companion, undetermined};
 use super::{Nmf, check_values};
 use crate::Job;
 use crate::canonical::inverse_or_zero;
-use crate::cp::model::features_of;
 use crate::input::{Input, Missing};
+use crate::new_data::features_of;
 use crate::stopping::Stopping;
 use crate::unfolding::{FIBRE, Unfolding};
 
@@ -31,8 +31,7 @@ pub(super) fn of(
     check_values(&input, model.loss)?;
     let matrix = Unfolding::new(&input.tensor, &axes)?;
     // The held factor may carry any scale, which f32 passes must not see.
-    let gains = row_norms(&held).mapv(inverse_or_zero);
-    scale_rows(&mut held, &gains);
+    let gains = normalize_rows(&mut held).mapv(inverse_or_zero);
     let held = matrix.to_stored(&held);
     let weights = match model.loss {
         Loss::Frobenius => least_squares(job, &input, &matrix, &held)?,

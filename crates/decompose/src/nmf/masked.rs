@@ -4,12 +4,11 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, Axis, s};
 use tenfold_core::{FLOOR, Result, Tensor};
-use tenfold_linalg::{Matrix, row_gram};
+use tenfold_linalg::{Matrix, in_rows, row_gram};
 
 use super::NmfSettings;
 use super::descent::{WINDOW, watch};
 use super::penalty::{Penalties, sums_of};
-use crate::cp::contractions::in_rows;
 use crate::equations::{Equations, Gram, pair, pair_products};
 use crate::input::Input;
 use crate::missing::Observed;

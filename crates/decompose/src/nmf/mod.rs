@@ -14,9 +14,9 @@ use std::ops::Range;
 use ndarray::{Array2, Axis};
 use serde::{Deserialize, Serialize};
 use tenfold_core::{Loss, Record, Result, Tensor, ensure, invalid};
-use tenfold_linalg::{row_norms, scale_rows};
+use tenfold_linalg::{normalize_rows, row_norms, scale_rows};
 
-use crate::canonical::{by_energy, inverse_or_zero};
+use crate::canonical::by_energy;
 use crate::input::{Input, Missing, first_where};
 use crate::method::brief;
 use crate::missing::undetermined_note;
@@ -180,8 +180,7 @@ impl Method for NmfSettings {
         }
 
         let (mut wt, mut h) = if transposed { (long, short) } else { (short, long) };
-        let norms = row_norms(&wt);
-        scale_rows(&mut wt, &norms.mapv(inverse_or_zero));
+        let norms = normalize_rows(&mut wt);
         let order = by_energy(&(row_norms(&h) * &norms));
         scale_rows(&mut h, &(norms * input.scale));
         let (w, h) = (wt.select(Axis(0), &order).reversed_axes(), h.select(Axis(0), &order));

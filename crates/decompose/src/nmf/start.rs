@@ -3,11 +3,12 @@
 use ndarray::{Array2, ArrayViewMut1, s};
 use rand::Rng;
 use tenfold_core::Result;
-use tenfold_linalg::{row_norms, scale_rows};
+use tenfold_linalg::{in_rows, row_norms, scale_rows};
 
 use super::{NmfInit, NmfSettings, NmfSolver};
 use crate::Job;
 use crate::input::Input;
+use crate::missing::filled;
 use crate::subspace::{Accuracy, leading};
 use crate::svd::Triplets;
 use crate::unfolding::{FIBRE, Unfolding};
@@ -23,7 +24,7 @@ pub(super) fn factors(
     let (rank, mean) = (settings.rank, input.summary.sum / input.observed() as f64);
     let (mut short, mut long) = match (&settings.start, settings.init) {
         (Some((w, h)), _) => {
-            let (wt, h) = (w.t().as_standard_layout().into_owned(), h / input.scale);
+            let (wt, h) = (in_rows(w.t()), h / input.scale);
             if transposed { (h, wt) } else { (wt, h) }
         }
         (None, NmfInit::Random) => {
@@ -54,13 +55,13 @@ fn nndsvd(
     mean: f64,
     is_multiplicative: bool,
 ) -> Result<(Array2<f64>, Array2<f64>)> {
-    let filled = x.with_values(match input.summary.missing {
+    let complete = x.with_values(match input.summary.missing {
         0 => x.tensor.clone(),
-        _ => x.tensor.mapped(move |value| if value.is_nan() { mean } else { value }),
+        _ => filled(&x.tensor, mean),
     });
     let found = rank.min(x.len());
-    let (pairs, _) = leading(job, &filled, found, Accuracy::ROUGH, None)?;
-    let projected = job.product(&filled.tensor, FIBRE, &x.to_stored(&pairs.vectors))?;
+    let (pairs, _) = leading(job, &complete, found, Accuracy::ROUGH, None)?;
+    let projected = job.product(&complete.tensor, FIBRE, &x.to_stored(&pairs.vectors))?;
     let triplets = Triplets::new(job, x, &pairs.vectors, &projected)?;
 
     let (mut short, mut long) = (Array2::zeros((rank, x.len())), Array2::zeros((rank, x.fibres())));

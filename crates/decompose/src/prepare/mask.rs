@@ -100,14 +100,8 @@ impl Mask {
 fn spatial_axes(x: &Tensor<'_>) -> Option<Range<usize>> {
     let metadata = x.metadata()?;
     let first = metadata.axis_of(AxisKind::Space)?;
-    Some(
-        first
-            ..first
-                + metadata.axes[first..]
-                    .iter()
-                    .take_while(|axis| axis.kind == AxisKind::Space)
-                    .count(),
-    )
+    let spatial = metadata.axes[first..].iter().take_while(|axis| axis.kind == AxisKind::Space);
+    Some(first..first + spatial.count())
 }
 
 /// The axes of `shape` that `mask` covers, and its values. Spatial axes come before others.

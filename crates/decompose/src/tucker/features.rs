@@ -8,9 +8,9 @@ use super::alternating::Alternating;
 use super::parts::Parts;
 use super::{Tucker, TuckerSettings};
 use crate::Job;
-use crate::cp::model::{features_of, sample_axis};
 use crate::input::{Input, Missing};
 use crate::missing::Undetermined;
+use crate::new_data::{features_of, sample_axis};
 
 /// The most steps toward a nonnegative core.
 const STEPS: usize = 1000;

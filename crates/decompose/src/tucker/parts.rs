@@ -3,7 +3,8 @@
 use ndarray::{Array1, Array2, ArrayD, ArrayView2, Axis, Zip};
 use tenfold_core::{Result, Tensor};
 use tenfold_linalg::{
-    Matrix, orthonormal_rows, product, pseudo_inverse, row_gram, row_norms, scale_rows,
+    Matrix, normalize_rows, orthonormal_rows, product, pseudo_inverse, row_gram, row_norms,
+    scale_rows,
 };
 
 use super::Tucker;
@@ -105,8 +106,7 @@ impl Parts {
         for (mode, basis) in bases.into_iter().enumerate() {
             let mut basis = basis.unwrap_or_else(|| Array2::eye(core.shape()[mode]));
             if nonnegative[mode] {
-                let norms = row_norms(&basis);
-                scale_rows(&mut basis, &norms.mapv(inverse_or_zero));
+                let norms = normalize_rows(&mut basis);
                 gains.push(Some(Array2::from_diag(&norms)));
                 units.push(basis);
             } else {

@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, Axis, s};
 use tenfold_core::{Contrast, Float, Map, Result, Tensor, ensure};
-use tenfold_linalg::{Matrix, inverse, product, row_norms, scale_rows, svd};
+use tenfold_linalg::{Matrix, inverse, peak, product, row_norms, scale_rows, svd};
 
 use crate::Job;
 use crate::canonical::{inverse_or_zero, signs};
@@ -161,7 +161,7 @@ impl<'a> Whitening<'a> {
         let signs = signs(&standard).insert_axis(Axis(1));
         (standard, backward) = (standard * &signs, backward * &signs);
 
-        let gain = row_norms(&standard).fold(0.0, |a, &b| b.max(a));
+        let gain = peak(&row_norms(&standard));
         if gain > MOST_NARROWING_GAIN && x.element().float() == Float::F64 {
             job.require_f64()?;
         }

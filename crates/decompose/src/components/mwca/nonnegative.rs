@@ -9,7 +9,6 @@ use tenfold_linalg::{inner, log_abs_determinant, product, row_gram, scale_rows, 
 
 use super::CompressedMode;
 use super::oblique::{Penalty, Rotated, rotate};
-
 use crate::components::rotation::{nearest_orthonormal, unit_rows, varimax};
 use crate::krylov::Eigenpairs;
 use crate::nonnegative::step;
