@@ -183,6 +183,8 @@ def test_tables_as_people_save_them(tmp_path, text, rows, columns):
         ("a;b\n1.234,5;2\n1.000;3", [[1234.5, 2], [1000, 3]]),
         ("a\n1\n2\n", [[1.0], [2.0]]),
         ("0 1 2\n3 4 5", [[0.0, 1, 2], [3, 4, 5]]),
+        pytest.param(("0       " * 40 + "\n") * 2, np.zeros((2, 40)), id="begins as EDF does"),
+        pytest.param("P3\tP4\n1\t2\n3\t4", [[1.0, 2], [3, 4]], id="begins as PPM does"),
     ],
 )
 def test_missing_values_and_groups(tmp_path, text, expected):

@@ -67,6 +67,32 @@ def test_a_flipped_bit_in_compressed_data(tmp_path, name):
         np.asarray(tenfold.open(path))
 
 
+@pytest.mark.parametrize("codec", [None, "zlib", "gzip"])
+def test_chunks_that_are_longer_than_their_description(tmp_path, codec):
+    array = {"shape": [4], "chunks": [4], "dtype": "<f4", "compressor": codec and {"id": codec}}
+    (tmp_path / ".zarray").write_text(json.dumps(array))
+    pack = {None: bytes, "zlib": zlib.compress, "gzip": gzip.compress}[codec]
+    (tmp_path / "0").write_bytes(pack(np.ones(4, "<f8").tobytes()))
+    with pytest.raises(ValueError, match="more than the 16 bytes"):
+        np.asarray(tenfold.open(tmp_path))
+
+
+def test_the_checksum_of_zstandard_is_verified(tmp_path):
+    packed = pytest.importorskip("numcodecs").Zstd(checksum=True).encode(VALUES)
+    array = {"shape": [8000], "chunks": [8000], "dtype": "|u1", "compressor": {"id": "zstd"}}
+    (tmp_path / ".zarray").write_text(json.dumps(array))
+    (tmp_path / "0").write_bytes(packed[:100] + bytes([packed[100] ^ 4]) + packed[101:])
+    with pytest.raises(ValueError, match="damaged"):
+        np.asarray(tenfold.open(tmp_path))
+
+
+def test_a_spreadsheet_is_told_from_an_npz(tmp_path):
+    with zipfile.ZipFile(tmp_path / "x.xlsx", "w") as archive:
+        archive.writestr("xl/workbook.xml", "<workbook/>")
+    with pytest.raises(ValueError, match="save a spreadsheet as CSV"):
+        tenfold.open(tmp_path / "x.xlsx")
+
+
 def patched(folder, name, at, new):
     path = folder / f"{len(list(folder.iterdir()))}{name}"
     WRITERS[name](path)

@@ -227,3 +227,18 @@ def test_subjects_stack(tmp_path, raw):
     with pytest.raises(ValueError, match=r"d\.edf: .*channel 0 is ECG"):
         tenfold.open([*paths, other])
     assert tenfold.open([*paths, other], channels=NAMES).shape == (4, 5, 640)
+    np.save(bare := tmp_path / "bare.npy", raw.get_data())
+    with pytest.raises(ValueError, match=r"d\.edf: .*channel 0 is ECG"):
+        tenfold.open([bare, *paths, other])
+
+
+def test_other_times_or_frequencies_do_not_stack(tmp_path, raw):
+    paths = [tmp_path / "a.npz", tmp_path / "b.npz"]
+    for path, start in zip(paths, (-0.25, -0.5), strict=True):
+        tenfold.write(mne.EpochsArray(raw.get_data()[None], raw.info, tmin=start), path)
+    with pytest.raises(ValueError, match=r"b\.npz: .*time 0 is at -0\.5 s, .* is at -0\.25 s"):
+        tenfold.open(paths)
+    for path, last in zip(paths, (20, 30), strict=True):
+        tenfold.write(tenfold.tfr(raw, [8, 10, last]), path)
+    with pytest.raises(ValueError, match="frequency 2 is at 30 Hz"):
+        tenfold.open(paths)

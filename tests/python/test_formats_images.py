@@ -90,6 +90,7 @@ TIFFS = [
     ((5, 20, 30), ">u2", {"compression": "lzw", "predictor": True, "byteorder": ">"}),
     ((5, 20, 30), "f4", {"compression": "zstd", "predictor": True, "tile": (16, 16)}),
     ((5, 20, 16), "f8", {"compression": "zlib", "tile": (16, 16)}),
+    ((5, 20, 16), "u2", {"compression": "zstd", "tile": (16, 16)}),
     ((5, 20, 30), "u1", {"compression": "packbits"}),
     ((5, 20, 30), "u2", {"bitspersample": 12}),
     ((2, 20, 30, 3), "u2", {"compression": "lzw", "predictor": True, **RGB}),
@@ -161,6 +162,13 @@ def test_envi(tmp_path, interleave, dtype, order):
     for name in "cube.hdr", "cube.img":
         bands = assert_reads(tmp_path / name, values).axes[2]
         assert (list(bands.coordinates), bands.unit) == (known["wavelength"], "nm")
+
+
+def test_a_cube_is_read_by_its_own_header(tmp_path):
+    for data, header, first in ("cube.img", "cube.hdr", 0), ("cube.bil", "cube.bil.hdr", 6):
+        (tmp_path / data).write_bytes(bytes(range(first, first + 6)))
+        (tmp_path / header).write_text("ENVI\nlines=2\nsamples=3\nbands=1\ndata type=1")
+    assert_reads(tmp_path / "cube.bil", np.arange(6, 12, dtype="u1").reshape(2, 3, 1))
 
 
 @pytest.mark.parametrize(

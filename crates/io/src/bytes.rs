@@ -107,7 +107,7 @@ pub(crate) fn namesake(path: &Path, extensions: &[&str]) -> Option<PathBuf> {
 }
 
 /// Puts a complaint about a file's contents under the file's name.
-pub(crate) fn in_file(path: &Path) -> impl Fn(Error) -> Error {
+pub fn in_file(path: &Path) -> impl Fn(Error) -> Error {
     move |error| match error {
         Error::Invalid(cause) => Error::format(path, cause),
         other => other,

@@ -6,6 +6,7 @@
 mod blob;
 mod bytes;
 mod codecs;
+mod draft;
 mod eeg;
 mod fields;
 mod hdf5;
@@ -25,8 +26,9 @@ mod text;
 mod tree;
 mod zarr;
 
+pub use bytes::in_file;
 pub use model::{is_model, read_model};
 pub use open::{Selection, open};
 pub use output::{Output, TensorFormat};
 pub use stack::open_all;
-pub use text::{text_cell, write_table};
+pub use text::write_table;

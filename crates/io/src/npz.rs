@@ -65,6 +65,10 @@ pub(crate) fn meta(entries: &[Entry]) -> Result<Option<(&Entry, Map<String, Valu
 
 fn open(file: Bytes, variable: Option<&str>) -> Result<Tensor<'static>> {
     let entries = entries(&file)?;
+    ensure!(
+        !entries.is_empty(),
+        "this zip archive holds no .npy arrays; save a spreadsheet as CSV, and unzip anything else"
+    );
     let meta = meta(&entries)?.map(|(_, meta)| meta);
     ensure!(
         variable.is_some() || !meta.as_ref().is_some_and(model::is_meta),

@@ -85,9 +85,10 @@ fn open_folder(path: &Path, selection: &Selection) -> Result<Tensor<'static>> {
 fn header_of(file: Bytes) -> Result<Bytes> {
     let extension = file.extension();
     let mut headers = HEADED.iter().filter(|(data, _)| data.contains(&&*extension));
-    let appended = Some(file.path().with_added_extension("hdr")).filter(|path| path.is_file());
-    let header = headers.find_map(|(_, headers)| namesake(file.path(), headers));
-    match header.or(appended.filter(|_| !FORMATS.iter().any(|format| (format.recognises)(&file)))) {
+    // `cube.bil.hdr` can only be this file's, where `cube.hdr` may be another's.
+    let appended = Some(file.path().with_added_extension("hdr"))
+        .filter(|path| path.is_file() && !FORMATS.iter().any(|format| (format.recognises)(&file)));
+    match appended.or_else(|| headers.find_map(|(_, headers)| namesake(file.path(), headers))) {
         Some(header) => Bytes::map(&header),
         None => Ok(file),
     }

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use same_file::is_same_file;
-use tempfile::NamedTempFile;
 use tenfold_core::{Error, Record, Result, Tensor};
 
 use crate::bytes::{in_file, split_name};
+use crate::draft::Draft;
 use crate::eeg::edf::{self, Width};
 use crate::images::nifti;
 use crate::open::HEADED;
@@ -19,7 +19,8 @@ use crate::{model, npy, npz, text};
 /// A format that a tensor can be written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TensorFormat {
-    /// NumPy's .npy: the values alone.
+    /// NumPy's .npy: the values alone. They keep their stored type unless there is an offset or a
+    /// gain, or the type is `bf16`, and are in Fortran order if the tensor is, else in C order.
     Npy,
     /// NumPy's .npz: the values as `data`, and all their metadata as JSON in `meta`.
     Npz,
@@ -114,21 +115,13 @@ impl Output {
         if existing.is_some_and(|found| found.permissions().readonly()) {
             return refuse("the output exists and is read-only");
         }
-        output.temporary().map_err(unwritable(path))?;
+        Draft::create(output.folder()).map_err(unwritable(path))?;
         Ok(output)
     }
 
     /// The path, as it was given.
     pub fn path(&self) -> &Path {
         &self.path
-    }
-
-    /// Writes `tensor` as a .npy file, in pieces.
-    ///
-    /// Values keep their stored type unless the tensor has an offset or a gain, or the type is
-    /// `bf16`; then they are floats. They are in Fortran order if the tensor is, else in C order.
-    pub fn write_npy(self, tensor: &Tensor<'_>) -> Result<()> {
-        self.write_with(|out| npy::write(out, tensor))
     }
 
     /// Writes `tensor`, with as much of its metadata as will go, in the [`TensorFormat`] that the
@@ -163,7 +156,7 @@ impl Output {
         write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
     ) -> Result<()> {
         let replace = || {
-            let (file, temporary) = self.temporary()?.into_parts();
+            let (file, draft) = Draft::create(self.folder())?;
             if let Ok(earlier) = fs::metadata(&self.target) {
                 // A private result stays private. Some file systems have no permissions to set.
                 file.set_permissions(earlier.permissions()).ok();
@@ -171,10 +164,7 @@ impl Output {
             let mut out = BufWriter::new(file);
             write(&mut out)?;
             out.into_inner()?.sync_all()?;
-            temporary.persist(&self.target)?;
-            // Makes the new name durable too, where a folder can be opened.
-            File::open(self.folder()).and_then(|folder| folder.sync_all()).ok();
-            Ok(())
+            draft.publish(self.folder(), &self.target)
         };
         replace().map_err(|cause: io::Error| {
             cause.downcast().unwrap_or_else(|cause| Error::io(&self.path, cause))
@@ -183,14 +173,6 @@ impl Output {
 
     fn folder(&self) -> &Path {
         self.target.parent().expect("a file is in a folder")
-    }
-
-    /// A new file beside the target, with ordinary permissions, that is removed when dropped.
-    fn temporary(&self) -> io::Result<NamedTempFile> {
-        tempfile::Builder::new()
-            .prefix("tenfold-")
-            .suffix(".partial")
-            .make_in(self.folder(), |path| File::create_new(path))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Several files of one shape as one tensor.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use crate::{Selection, open};
 
 /// The tensor of one path, or those of several stacked along a new first axis, `file`.
 ///
-/// The files must agree in shape, and in whatever they say of channel names, sampling rate and unit.
+/// The files must agree in shape, and in whatever they say of labels, times, frequencies and unit.
 pub fn open_all(paths: &[impl AsRef<Path>], selection: &Selection) -> Result<Tensor<'static>> {
     let paths = Vec::from_iter(paths.iter().map(AsRef::as_ref));
     let mut parts: Vec<_> =
@@ -23,8 +24,10 @@ pub fn open_all(paths: &[impl AsRef<Path>], selection: &Selection) -> Result<Ten
     if parts.len() == 1 {
         return Ok(first);
     }
+    // A bare array has nothing to hold the labels of the others against.
+    let described = parts.iter().position(|part| part.metadata().is_some()).unwrap_or(0);
     for (part, path) in parts.iter().zip(&paths) {
-        check_alike(part, &first, paths[0]).map_err(in_file(path))?;
+        check_alike(part, &parts[described], paths[described]).map_err(in_file(path))?;
     }
     let metadata = stacked_metadata(&parts, &paths);
     let shape = [&[parts.len()], first.shape()].concat();
@@ -85,8 +88,23 @@ fn check_alike(part: &Tensor<'_>, first: &Tensor<'_>, first_path: &Path) -> Resu
             ensure!(own.kind != AxisKind::Channel, "{error}; --channels reads all in one order");
             return Err(error);
         }
+        if let Some((index, [found, expected])) = first_shifted(own, firsts) {
+            let text = |at: f64| format!("at {} {}", at as f32, own.unit.as_deref().unwrap_or(""));
+            let [found, expected] = [found, expected].map(text);
+            return Err(differs(&format!("{} {index}", own.name), found.trim(), expected.trim()));
+        }
     }
     Ok(())
+}
+
+/// The first time or frequency that lies over half a step apart on two axes, and where it lies.
+fn first_shifted(own: &Axis, other: &Axis) -> Option<(usize, [f64; 2])> {
+    let is_measured = matches!(own.kind, AxisKind::Time | AxisKind::Frequency);
+    let step = (other.coordinate(1)? - other.coordinate(0)?).abs();
+    // Of an even axis, only the start: a long recording may drift by more than a step.
+    (0..own.coordinates.len().max(1))
+        .filter_map(|index| Some((index, [own.coordinate(index)?, other.coordinate(index)?])))
+        .find(|(_, [a, b])| is_measured && own.unit == other.unit && (a - b).abs() > step / 2.0)
 }
 
 /// The values of `part`, calibrated, and in the storage order of `layout`.
@@ -114,7 +132,7 @@ fn stacked_metadata(parts: &[Tensor<'_>], paths: &[&Path]) -> Metadata {
         }
     }
     let mut labels = Vec::from_iter(paths.iter().map(|path| split_name(path).0));
-    if labels.iter().collect::<std::collections::HashSet<_>>().len() < labels.len() {
+    if labels.iter().collect::<HashSet<_>>().len() < labels.len() {
         labels = paths.iter().map(|path| path.display().to_string()).collect();
     }
     metadata.axes.insert(0, Axis { labels, ..Axis::new("file", AxisKind::Trial) });

@@ -30,7 +30,7 @@ fn read(contents: &[u8]) -> Result<(ElementType, ArrayD<f64>)> {
 fn written(tensor: &Tensor<'_>) -> Vec<u8> {
     let folder = tempdir().unwrap();
     let path = folder.path().join("out.npy");
-    Output::create(&path, &[] as &[&str]).unwrap().write_npy(tensor).unwrap();
+    Output::create(&path, &[] as &[&str]).unwrap().write_tensor(tensor).unwrap();
     fs::read(path).unwrap()
 }
 

@@ -65,7 +65,7 @@ fn an_earlier_result_stands_until_the_new_one_is_whole() {
 
     let cancel = |_, _: &mut [f32]| Err(Error::Cancelled);
     let tensor = Tensor::computed(Layout::c(&[3]).unwrap(), Access::Random, cancel);
-    assert!(matches!(output().write_npy(&tensor), Err(Error::Cancelled)));
+    assert!(matches!(output().write_tensor(&tensor), Err(Error::Cancelled)));
     assert!(untouched() && alone());
 
     output().write_with(|out| out.write_all(b"later")).unwrap();
@@ -89,4 +89,39 @@ fn permissions_are_ordinary_and_links_and_private_modes_are_kept() {
     symlink(&path, &link).unwrap();
     write(&link, b"second");
     assert!(link.is_symlink() && fs::read(&path).unwrap() == b"second" && mode(&path) == 0o600);
+}
+
+/// The test runs itself again as the writer, which stops halfway and waits.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_kill_in_mid_write_leaves_nothing() {
+    use std::io::{BufRead, BufReader, Read};
+    use std::process::{Command, Stdio};
+    const TARGET: &str = "TENFOLD_TEST_TARGET";
+    const HALFWAY: &str = "halfway";
+
+    if let Some(path) = std::env::var_os(TARGET) {
+        let stall = |out: &mut std::io::BufWriter<_>| {
+            out.write_all(&[1; 1 << 20])?;
+            eprintln!("{HALFWAY}");
+            std::io::stdin().read_exact(&mut [0])
+        };
+        return Output::create(path, NO_INPUTS).unwrap().write_with(stall).unwrap();
+    }
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("out.npy");
+    fs::write(&path, "earlier").unwrap();
+    let mut writer = Command::new(std::env::current_exe().unwrap())
+        .args(["a_kill_in_mid_write_leaves_nothing", "--nocapture"])
+        .env(TARGET, &path)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let said = BufReader::new(writer.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    writer.kill().unwrap();
+    assert_eq!((&*said, writer.wait().unwrap().code()), (HALFWAY, None));
+    assert_eq!(fs::read(&path).unwrap(), b"earlier");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }

@@ -22,7 +22,7 @@ impl Folder {
 
     /// Saves `x` as a .npy file.
     pub fn save<'a>(&self, name: &str, x: impl Into<Tensor<'a>>) {
-        Output::create(self.path(name), &[] as &[&Path]).unwrap().write_npy(&x.into()).unwrap();
+        Output::create(self.path(name), &[] as &[&Path]).unwrap().write_tensor(&x.into()).unwrap();
     }
 
     /// The command with these arguments, separated by spaces.

@@ -30,28 +30,38 @@ pub(crate) enum Codec {
 }
 
 impl Codec {
-    /// The first `len` bytes that `packed` stands for.
+    /// The `len` bytes that `packed` stands for.
     pub(crate) fn unpack(self, packed: &[u8], len: usize) -> Result<Vec<u8>> {
         let mut out = zeroed(len)?;
         self.unpack_exactly(packed, &mut out)?;
         Ok(out)
     }
 
-    fn unpack_exactly(self, packed: &[u8], out: &mut [u8]) -> Result<()> {
-        let len = self.unpack_into(packed, out)?;
-        ensure!(len == out.len(), "a chunk is cut short: it holds {len} bytes, not {}", out.len());
-        Ok(())
+    /// The first `len` bytes that `packed` stands for, which may be padded to `padded_len`.
+    pub(crate) fn unpack_padded(
+        self,
+        packed: &[u8],
+        len: usize,
+        padded_len: usize,
+    ) -> Result<Vec<u8>> {
+        let mut out = zeroed(padded_len)?;
+        check_len(self.unpack_into(packed, &mut out)?.min(len), len)?;
+        out.truncate(len);
+        Ok(out)
     }
 
-    /// Unpacks until `packed` ends or `out` is full, and returns the bytes written.
+    fn unpack_exactly(self, packed: &[u8], out: &mut [u8]) -> Result<()> {
+        check_len(self.unpack_into(packed, out)?, out.len())
+    }
+
+    /// Unpacks until `packed` ends or `out` is full, and returns the bytes written. A count past
+    /// the length of `out` says that there were more.
     pub(crate) fn unpack_into(self, packed: &[u8], out: &mut [u8]) -> Result<usize> {
         match self {
             Self::None => fill(packed, out),
             Self::Zlib => fill(ZlibDecoder::new(packed), out),
             Self::Gzip => fill(GzDecoder::new(packed), out),
-            Self::Zstd => {
-                ruzstd::decoding::FrameDecoder::new().decode_all(packed, out).map_err(corrupt)
-            }
+            Self::Zstd => zrip_decode::decompress_to_slice(packed, out).map_err(corrupt),
             Self::Lz4 => lz4_flex::block::decompress_into(packed, out).map_err(corrupt),
             Self::Lzf { far } => lzf(packed, out, far).ok_or_else(|| corrupt("a bad LZ match")),
             Self::Blosc => blosc::unpack(packed, out),
@@ -59,6 +69,12 @@ impl Codec {
             Self::PackBits => Ok(pack_bits(packed, out)),
         }
     }
+}
+
+fn check_len(found: usize, due: usize) -> Result<()> {
+    ensure!(found >= due, "a chunk is cut short: it holds {found} bytes, not {due}");
+    ensure!(found == due, "a chunk holds more than the {due} bytes that its header gives");
+    Ok(())
 }
 
 pub(crate) fn corrupt(cause: impl std::fmt::Display) -> Error {
@@ -74,7 +90,7 @@ fn fill(mut stream: impl Read, out: &mut [u8]) -> Result<usize> {
         }
     }
     // Meeting the end of the stream is what verifies its checksum.
-    stream.read(&mut [0]).map(|_| done).map_err(damaged)
+    stream.read(&mut [0]).map(|more| done + more).map_err(damaged)
 }
 
 fn lzw(mut packed: &[u8], out: &mut [u8]) -> Result<usize> {

@@ -17,14 +17,16 @@ use crate::fields::Endian;
 use crate::limits::{check_growth, chunk_size, zeroed};
 use crate::open::{Format, Reader};
 use crate::sources::Stored;
+use crate::text::is_named_as_table;
 
 pub(crate) const FORMAT: Format = Format {
     name: "PNG, JPEG and PGM",
     recognises: |file| {
-        let is_netpbm = matches!(**file, [b'P', b'2' | b'3' | b'5' | b'6', space, ..] if space.is_ascii_whitespace());
-        file.starts_with(PNG)
-            || file.starts_with(JPEG)
-            || is_netpbm && !["txt", "tsv"].contains(&&*file.extension())
+        let is_netpbm = match **file {
+            [b'P', b'2' | b'3' | b'5' | b'6', space, ..] => space.is_ascii_whitespace(),
+            _ => false,
+        };
+        file.starts_with(PNG) || file.starts_with(JPEG) || is_netpbm && !is_named_as_table(file)
     },
     reader: Reader::Whole(open),
 };

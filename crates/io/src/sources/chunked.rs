@@ -8,6 +8,7 @@ use std::sync::{Mutex, PoisonError};
 
 use tenfold_core::{Access, ElementType, Layout, Result, Source, Store, ensure};
 
+use super::split_at_multiples;
 use crate::bytes::in_file;
 use crate::limits::{check_axes, chunk_size, working_budget};
 use crate::parallel::{thread_count, try_for_each};
@@ -185,7 +186,7 @@ impl Chunked {
                 if held != Some(window) {
                     self.decode_window(window, store.as_bytes_mut())?;
                 }
-                piece.copy_from_slice(&store.as_bytes()[at - start..][..piece.len()]);
+                copy_in_parallel(&store.as_bytes()[at - start..][..piece.len()], piece)?;
                 *kept = Some((window, store));
             }
             at += piece.len();
@@ -195,6 +196,22 @@ impl Chunked {
         }
         Ok(())
     }
+}
+
+/// `out` is mostly untouched memory, whose pages take a fifth as long to map as to inflate. Each is
+/// left to one thread.
+fn copy_in_parallel(values: &[u8], out: &mut [u8]) -> Result<()> {
+    const HUGE_PAGE: usize = 2 << 20;
+    if out.len() <= HUGE_PAGE {
+        out.copy_from_slice(values);
+        return Ok(());
+    }
+    let first = out.as_ptr().addr();
+    let pages = Vec::from_iter(split_at_multiples(first, out, HUGE_PAGE, 1));
+    try_for_each(pages.into_iter(), |(address, page)| {
+        page.copy_from_slice(&values[address - first..][..page.len()]);
+        Ok(())
+    })
 }
 
 impl Source for Chunked {

@@ -15,7 +15,7 @@ use self::cells::{Line, cells, lines, number};
 use self::table::Table;
 use self::write::without_guard;
 pub(crate) use self::write::write;
-pub use self::write::{text_cell, write_table};
+pub use self::write::write_table;
 use crate::bytes::Bytes;
 use crate::limits::working_budget;
 use crate::open::{Format, Reader};
@@ -30,11 +30,16 @@ const END_OF_FILE: char = '\x1a';
 /// The values that one thread parses at a time.
 const PIECE: usize = 1 << 15;
 
+/// Such a file is a table even if it begins as one of the formats with a header of text does.
+pub(crate) fn is_named_as_table(file: &Bytes) -> bool {
+    ["csv", "tsv", "txt"].contains(&&*file.extension())
+}
+
 fn is_text(file: &Bytes) -> bool {
     let is_control =
         |byte: &u8| *byte < b' ' && !byte.is_ascii_whitespace() && *byte != END_OF_FILE as u8;
     match &*file.extension() {
-        "csv" | "tsv" | "txt" => true,
+        _ if is_named_as_table(file) => true,
         // What is left of one of these, cut within its header, can pass for a number or two.
         "edf" | "bdf" | "npy" | "pgm" | "ppm" | "hdr" | "vhdr" | "vmrk" => false,
         _ if file.starts_with(b"MATLAB") => false,

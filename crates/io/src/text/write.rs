@@ -11,7 +11,7 @@ const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
 /// `text` as a cell of a CSV file: quoted, and led by an apostrophe where a spreadsheet would
 /// otherwise run it as a formula.
-pub fn text_cell(text: &str) -> String {
+fn text_cell(text: &str) -> String {
     let guard = if is_formula(text) { "'" } else { "" };
     format!("\"{guard}{}\"", text.replace('"', "\"\""))
 }

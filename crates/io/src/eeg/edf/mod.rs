@@ -14,14 +14,15 @@ use crate::bytes::Bytes;
 use crate::fields::Endian;
 use crate::open::{Format, Reader};
 use crate::sources::split_at_multiples;
+use crate::text::is_named_as_table;
 
 pub(crate) const FORMAT: Format = Format {
     name: "EDF and BDF",
     recognises: |file| {
-        // A table of numbers can begin as EDF does, but not go on without a line break.
-        let is_one_line = || !file.iter().take(256).any(|&byte| byte == b'\n');
-        file.starts_with(Width::Bdf.magic())
-            || file.starts_with(Width::Edf.magic()) && (file.extension() == "edf" || is_one_line())
+        // A table of numbers can begin as EDF does, but seldom goes on without a line break.
+        let is_table = is_named_as_table(file)
+            || file.extension() != "edf" && file.iter().take(256).any(|&byte| byte == b'\n');
+        file.starts_with(Width::Bdf.magic()) || file.starts_with(Width::Edf.magic()) && !is_table
     },
     reader: Reader::Channels(open),
 };

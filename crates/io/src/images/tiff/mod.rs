@@ -4,6 +4,7 @@
 //! The `tiff` crate is not used, since it inverts white-is-zero pages and refuses those with a
 //! palette, where measurements must stay as they are stored.
 
+mod coding;
 mod directory;
 mod ome;
 mod page;
@@ -14,8 +15,9 @@ use std::sync::Arc;
 use serde::Deserialize;
 use tenfold_core::{Axis, AxisKind, Layout, Result, Source, Tensor, ensure};
 
+use self::coding::Coding;
 use self::directory::{Directory, is_tiff};
-use self::page::{Coding, Page};
+use self::page::Page;
 use super::{columns, described, rows, samples, spaced};
 use crate::bytes::Bytes;
 use crate::limits::{check_axes, check_growth};
