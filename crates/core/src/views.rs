@@ -7,6 +7,21 @@ use crate::store::SpooledOnDemand;
 use crate::strided::{Base, Strided};
 use crate::{Access, Affine, Float, Layout, Real, Result, Strides, Tensor, ensure, shape_text};
 
+impl Layout {
+    /// The layout of the block with the given range of each axis, none of which may be empty.
+    pub fn block(&self, ranges: &[Range<usize>]) -> Result<Self> {
+        let shape = self.shape();
+        let within =
+            |(range, &len): (&Range<usize>, _)| range.start < range.end && range.end <= len;
+        ensure!(
+            ranges.len() == shape.len() && ranges.iter().zip(shape).all(within),
+            "{ranges:?} is not a block of a {} tensor",
+            shape_text(shape)
+        );
+        Self::new(&Vec::from_iter(ranges.iter().map(Range::len)), self.order())
+    }
+}
+
 impl<'a> Tensor<'a> {
     /// The same stored sequence under another layout.
     pub fn reshaped(&self, layout: Layout) -> Result<Self> {
@@ -40,16 +55,9 @@ impl<'a> Tensor<'a> {
 
     /// The block with the given range of each axis.
     pub fn slice(&self, ranges: &[Range<usize>]) -> Result<Self> {
-        let within =
-            |(range, &len): (&Range<usize>, _)| range.start < range.end && range.end <= len;
-        ensure!(
-            ranges.len() == self.ndim() && ranges.iter().zip(self.shape()).all(within),
-            "{ranges:?} is not a block of a {} tensor",
-            shape_text(self.shape())
-        );
-        let shape = Vec::from_iter(ranges.iter().map(Range::len));
+        let block = self.layout.block(ranges)?;
         let corner = ranges.iter().zip(self.layout.strides()).map(|(r, step)| r.start * step).sum();
-        Ok(self.window(corner, Layout::new(&shape, self.layout.order())?))
+        Ok(self.window(corner, block))
     }
 
     /// Whether a block with this layout is stored here as it is, in one piece.

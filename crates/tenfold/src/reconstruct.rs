@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ndarray::ArrayD;
-use tenfold_core::{Access, Float, Layout, Real, Result, Tensor, ensure, invalid, shape_text};
+use tenfold_core::{Access, Float, Layout, Real, Result, Tensor, invalid};
 use tenfold_decompose::Model;
 
 use crate::engine::{self, Demand};
@@ -18,14 +18,7 @@ impl<M: Model + ?Sized> Fitted<M> {
 
     /// The block of that tensor with the given range of each axis. The rest is never built.
     pub fn block(&self, ranges: &[Range<usize>], options: &Options) -> Result<Tensor<'static>> {
-        let shape = self.model_shape()?;
-        let within =
-            |(range, &len): (&Range<usize>, _)| range.start < range.end && range.end <= len;
-        ensure!(
-            ranges.len() == shape.len() && ranges.iter().zip(&shape).all(within),
-            "{ranges:?} is not a block of a {} tensor",
-            shape_text(&shape)
-        );
+        Layout::c(&self.model_shape()?)?.block(ranges)?;
         // Writing the result out costs more than computing it, so a GPU has nothing to save.
         let demand = Demand { work: 0.0, float: self.input.dtype.float() };
         let nothing = Tensor::from(ndarray::arr0(0u8));
