@@ -64,13 +64,6 @@ fn sorted_blocks(found: Vec<Cocluster>) -> Vec<Indices> {
     blocks
 }
 
-/// The indices that two blocks share, over those that either has.
-fn agreement(a: &Indices, b: &Indices) -> f64 {
-    let shared =
-        a.iter().zip(b).flat_map(|(a, b)| a.iter().filter(|index| b.contains(index))).count();
-    shared as f64 / (a.iter().chain(b).map(Vec::len).sum::<usize>() - shared) as f64
-}
-
 #[test]
 fn both_detectors_find_and_name_every_kind() {
     let kinds =
@@ -93,13 +86,13 @@ fn both_detectors_find_and_name_every_kind() {
 #[test]
 fn overlapping_blocks_stay_apart() {
     for (shape, side, step) in [(&[200, 80][..], 14, 10), (&[16, 15, 14, 13], 5, 3)] {
-        let mut x = gaussian(shape, 1);
-        let mut blocks = Vec::from_iter((0..3).map(|k| scattered(shape, k * step, side)));
-        blocks.iter().for_each(|block| plant(&mut x, block, |_| 5.0));
-        blocks.sort();
-        let found = sorted_blocks(find(&x));
-        assert_eq!(found.len(), 3);
-        assert!(found.iter().zip(&blocks).all(|(a, b)| agreement(a, b) >= 0.95), "{found:?}");
+        for seed in 1..=4 {
+            let mut x = gaussian(shape, seed);
+            let mut blocks = Vec::from_iter((0..3).map(|k| scattered(shape, k * step, side)));
+            blocks.iter().for_each(|block| plant(&mut x, block, |_| 5.0));
+            blocks.sort();
+            assert_eq!(sorted_blocks(find(&x)), blocks, "seed {seed}");
+        }
     }
 }
 
@@ -149,6 +142,20 @@ fn device_limit_layout_offset_and_holes_change_nothing() {
     assert_eq!(find(&x), find(&x));
     let turned = vec![block[2].clone(), vec![0], block[1].clone(), block[0].clone()];
     assert_eq!(sorted_blocks(find(x.t().insert_axis(Axis(1)))), [turned]);
+}
+
+#[test]
+fn the_least_memory_limit_gives_the_same_coclusters() {
+    for (shape, side) in [(&[700, 90][..], 14), (&[50, 45, 40], 8)] {
+        let mut x = gaussian(shape, 12);
+        for (k, kind) in [Kind::Constant, Kind::Multiplicative].into_iter().enumerate() {
+            plant(&mut x, &scattered(shape, k * side, side), |place| pattern(kind, place));
+        }
+        let options = Options { memory_limit: Some(64 << 10), ..Options::default() };
+        let limited = tenfold::cocluster(&x, &Default::default(), &options).unwrap();
+        assert_eq!(limited.coclusters.len(), 2);
+        assert_eq!(limited.coclusters, find(&x));
+    }
 }
 
 #[test]

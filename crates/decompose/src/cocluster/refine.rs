@@ -4,7 +4,6 @@ use tenfold_core::Result;
 
 use super::background::{Background, Patch};
 use super::cells::{Block, Cover, greatest, ranked};
-
 use super::pattern::{Form, Hypothesis, Pattern};
 use crate::Job;
 
@@ -25,6 +24,15 @@ const SIGNIFICANCE: f64 = 1e-3;
 
 /// The least power of a pattern, relative to its noise.
 const LEAST_POWER: f64 = 0.25;
+
+/// The indices that one step has chosen.
+struct Choice {
+    block: Block,
+    /// Those of them whose own evidence is significant.
+    firm: Block,
+    /// Whether none was taken only to make up the least side.
+    supported: bool,
+}
 
 /// A block with its best pattern.
 #[derive(Clone, Debug)]
@@ -71,7 +79,7 @@ impl Refiner<'_> {
             if richer == found.hypothesis || found.block.len() > FITTED {
                 continue;
             }
-            let (block, _) = self.step(&found.block, richer)?;
+            let Choice { block, .. } = self.step(&found.block, richer)?;
             if 10 * block.len() > 11 * found.block.len() {
                 let wider = self.climb(block, richer)?;
                 found = wider.filter(|wider| wider.evidence > found.evidence).unwrap_or(found);
@@ -82,37 +90,49 @@ impl Refiner<'_> {
 
     /// Chooses the indices and the hypothesis by turns, until the evidence stops rising.
     fn climb(&self, mut block: Block, mut hypothesis: Hypothesis) -> Result<Option<Candidate>> {
-        let mut best: Option<(Candidate, bool)> = None;
+        let mut best: Option<(Candidate, Choice)> = None;
         for _ in 0..MOST_ROUNDS {
-            let (next, supported) = self.step(&block, hypothesis)?;
-            if best.is_some() && next == block {
+            let choice = self.step(&block, hypothesis)?;
+            if best.is_some() && choice.block == block {
                 break;
             }
-            let next = self.judge(next)?;
+            let next = self.judge(choice.block.clone())?;
             (block, hypothesis) = (next.block.clone(), next.hypothesis);
             let progress = best.as_ref().map_or(f64::INFINITY, |(b, _)| next.evidence - b.evidence);
             let settled =
                 progress < 0.005 * next.evidence.abs() || best.is_some() && !next.patterned;
             if progress > 0.0 {
-                best = Some((next, supported));
+                best = Some((next, choice));
             }
             if settled || self.stops_at_stripe && block.is_stripe(self.background.x.shape()) {
                 break;
             }
         }
-        Ok(best.filter(|(best, supported)| *supported && best.is_cocluster()).map(|(best, _)| best))
+        let best = best.filter(|(best, choice)| choice.supported && best.is_cocluster());
+        best.map(|(best, choice)| self.trimmed(best, choice.firm)).transpose()
     }
 
-    /// Chooses the indices of each mode afresh. Also tells whether none was taken only to make up
-    /// the least side.
-    fn step(&self, block: &Block, hypothesis: Hypothesis) -> Result<(Block, bool)> {
-        let (mut block, mut supported) = (block.clone(), true);
+    /// `found`, or its `firm` part if that is better. A form with a parameter for each index takes
+    /// in slices of background at a level of zero, and they then rule the simpler forms out.
+    fn trimmed(&self, found: Candidate, firm: Block) -> Result<Candidate> {
+        if firm == found.block || firm.0.iter().any(|side| side.len() < LEAST_SIDE) {
+            return Ok(found);
+        }
+        let firm = self.judge(firm)?;
+        Ok(if firm.patterned && firm.evidence > found.evidence { firm } else { found })
+    }
+
+    /// Chooses the indices of each mode afresh.
+    fn step(&self, block: &Block, hypothesis: Hypothesis) -> Result<Choice> {
+        let (mut block, mut firm, mut supported) = (block.clone(), block.clone(), true);
         for mode in 0..block.0.len() {
             let evidence = self.evidence_along(&block, hypothesis, mode)?;
             supported &= evidence.iter().filter(|&&nats| nats > 0.0).count() >= LEAST_SIDE;
             block.0[mode] = choose(&evidence);
+            let is_firm = |&index: &usize| evidence[index] > -SIGNIFICANCE.ln();
+            firm.0[mode] = block.0[mode].iter().copied().filter(is_firm).collect();
         }
-        Ok((block, supported))
+        Ok(Choice { block, firm, supported })
     }
 
     /// This refiner, without the cells of `block`.
