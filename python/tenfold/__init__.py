@@ -9,7 +9,8 @@
 Every function takes the keywords of `Options`.
 """
 
-from . import _cocluster, _components, _cp, _eeg, _files
+from . import _algebra, _cocluster, _components, _cp, _eeg, _files
+from ._algebra import *
 from ._arguments import Options
 from ._cocluster import *
 from ._components import *
@@ -51,6 +52,7 @@ __all__ = [
     "to_device",
     "tucker",
 ]
+__all__ += _algebra.__all__
 __all__ += _cocluster.__all__
 __all__ += _components.__all__
 __all__ += _cp.__all__

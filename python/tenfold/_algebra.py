@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from . import _native
-from ._arguments import Array, Modes, Options, axis
+from ._arguments import Array, Modes, Options, axis, listed, mode_count
 from ._tensor import TensorLike, handle
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+__all__ = ["fold", "khatri_rao", "kronecker", "mttkrp", "outer", "unfold"]
+
 
 def unfold(x: TensorLike, mode: Modes) -> Array:
     """The matrix that has `mode` as its rows, and the other axes, in C order, as its columns."""
     tensor = handle(x)
-    return _native.unfold(tensor, group(mode, len(tensor.shape))).array(copy=True)
+    return _native.unfold(tensor, listed(mode, len(tensor.shape))).array(copy=True)
 
 
 def fold(matrix: TensorLike, mode: Modes, shape: Sequence[int]) -> Array:
     """The tensor of this `shape` that `matrix` is the unfolding of. It undoes `unfold`."""
     if any(length < 0 for length in shape):
         raise ValueError(f"the shape {tuple(shape)} has a negative length")
-    return _native.fold(handle(matrix), group(mode, len(shape)), shape).array(copy=True)
+    return _native.fold(handle(matrix), listed(mode, len(shape)), shape).array(copy=True)
 
 
 def outer(tensors: Sequence[TensorLike]) -> Array:
@@ -65,15 +67,10 @@ def mttkrp(
     The factor of `mode` itself is not read, and may be None. The result is in float64.
     """
     tensor = handle(x)
-    mode = axis(mode, len(tensor.shape))
+    mode = axis(mode, mode_count(tensor.shape, options))
     absent = np.empty((0, 0))
     matrices = [handle(absent if factor is None else factor) for factor in factors]
     return _native.mttkrp(tensor, matrices, mode, options).array(copy=False)
-
-
-def group(mode: Modes, ndim: int) -> list[int]:
-    """One axis or several, as a list counted from the first of `ndim`."""
-    return [axis(one, ndim) for one in (mode if isinstance(mode, Iterable) else [mode])]
 
 
 def _without(matrices: Sequence[TensorLike], skipped: int | None) -> list[TensorLike]:

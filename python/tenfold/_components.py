@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from . import _native
 from ._arguments import Array, Modes, Options, Path, axes
 from ._decompositions import Tucker
+from ._eeg import as_input
 from ._model import Model, Record, fit, wrap
-from ._tensor import TensorLike, handle, result
+from ._tensor import Tensor, TensorLike, result
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -58,11 +59,21 @@ class ICA(Model, method="ica"):
         return self.transform(x, **options)
 
     def remove(self, x: TensorLike, which: int | Iterable[int], **options: Unpack[Options]) -> Any:
-        """`x` less what the components `which` add to it. All else in `x` stays."""
+        """`x` less what the components `which` add to it.
+
+        A recording first goes through the model's EEG steps. To clean one with another band or
+        with none, give the result of `prepare_eeg`.
+        """
         chosen = list(map(operator.index, which if isinstance(which, Iterable) else [which]))
         if min(chosen, default=0) < 0:
             raise ValueError(f"there is no component {min(chosen)}: they count from 0")
-        return result(_native.remove_components(self._handle, handle(x), chosen, options), x)
+        if isinstance(x, Tensor) and x._eeg:
+            bands = [{"band": steps.get("band")} for steps in self.settings.get("eeg", ())]
+            _native.check_eeg(self._handle, [*x._eeg, *bands])
+            tensor = x._handle
+        else:
+            tensor = self._new_data(x, options)
+        return result(_native.remove_components(self._handle, tensor, chosen, options), x)
 
 
 class MWCA(Tucker, method="mwca"):
@@ -119,9 +130,13 @@ class RunningPCA(Model, method="running_pca"):
         return model
 
     def _change(self, rows: TensorLike, mode: Modes | None, adds: bool, options: Options) -> Self:
-        x = handle(rows)
+        if self.samples:
+            x, eeg = self._new_data(rows, options), []
+        else:
+            first = as_input(rows, options)
+            x, eeg = first._handle, list(first._eeg)
         mode = None if mode is None else axes(mode, len(x.shape))
-        return self._become(_native.running_change(self._handle, x, mode, adds, options))
+        return self._become(_native.running_change(self._handle, x, mode, adds, eeg, options))
 
     def _become(self, native: _native.Model) -> Self:
         vars(self).update(vars(RunningPCA(native)))

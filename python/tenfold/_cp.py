@@ -7,29 +7,15 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from . import _native
-from ._algebra import fold, group, khatri_rao, kronecker, mttkrp, outer, unfold
-from ._arguments import Array, Options, Path
+from ._arguments import Array, Options, Path, listed, mode_count
+from ._eeg import as_input
 from ._model import Model, fit, numbered
-from ._tensor import Tensor, TensorLike, handle
+from ._tensor import TensorLike, handle
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = [
-    "CP",
-    "FactorMatch",
-    "RankRow",
-    "RankTable",
-    "cp",
-    "factor_match",
-    "fold",
-    "khatri_rao",
-    "kronecker",
-    "mttkrp",
-    "outer",
-    "rank",
-    "unfold",
-]
+__all__ = ["CP", "FactorMatch", "RankRow", "RankTable", "cp", "factor_match", "rank"]
 
 
 class CP(Model, tuple[Array, list[Array]], method="cp", parts=("weights", "factors")):
@@ -115,13 +101,15 @@ def cp(
     **options
         See `Options`.
     """
-    tensor = handle(x)
-    settings = _search(tensor, nonnegative, restarts, max_iter, tol) | {"rank": rank}
+    x = as_input(x, options)
+    settings = _search(mode_count(x.shape, options), nonnegative, restarts, max_iter, tol) | {
+        "rank": rank
+    }
     if init is None or isinstance(init, Model | str | os.PathLike):
-        return fit(CP, Tensor(tensor), settings, options, init)
+        return fit(CP, x, settings, options, init)
     weights, factors = _parts(init)
     start = numbered("factor", factors) | ({} if weights is None else {"weights": weights})
-    return fit(CP, Tensor(tensor), settings, options, start)
+    return fit(CP, x, settings, options, start)
 
 
 def rank(
@@ -139,9 +127,11 @@ def rank(
     The measures are the relative error, the core consistency, the agreement between starts, and
     the error on entries that were held out. The other arguments are those of `cp`.
     """
-    tensor = handle(x)
-    settings = _search(tensor, nonnegative, restarts, max_iter, tol) | {"up_to": up_to}
-    return fit(RankTable, Tensor(tensor), settings, options)
+    x = as_input(x, options)
+    settings = _search(mode_count(x.shape, options), nonnegative, restarts, max_iter, tol) | {
+        "up_to": up_to
+    }
+    return fit(RankTable, x, settings, options)
 
 
 def factor_match(a: Iterable[Any], b: Iterable[Any]) -> FactorMatch:
@@ -163,12 +153,12 @@ def _parts(model: Iterable[Any]) -> tuple[Any, Sequence[Any]]:
 
 
 def _search(
-    tensor: _native.Tensor,
+    modes: int,
     nonnegative: bool | Sequence[int],
     restarts: int | None,
     max_iter: int | None,
     tol: float | None,
 ) -> dict[str, Any]:
     if isinstance(nonnegative, Iterable):
-        nonnegative = group(nonnegative, len(tensor.shape))
+        nonnegative = listed(nonnegative, modes)
     return {"nonnegative": nonnegative, "restarts": restarts, "max_iter": max_iter, "tol": tol}

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._arguments import Array, Modes, Options, Path, listed, mode_count
+from ._eeg import as_input
 from ._model import Model, fit, numbered
-from ._tensor import Tensor, TensorLike, handle
+from ._tensor import TensorLike
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -120,10 +121,9 @@ def tucker(
     **options
         See `Options`.
     """
-    tensor = handle(x)
+    x = as_input(x, options)
     if not isinstance(nonnegative, bool | np.bool_):
-        nonnegative = listed(nonnegative, mode_count(tensor.shape, options))
-    x = Tensor(tensor)
+        nonnegative = listed(nonnegative, mode_count(x.shape, options))
     settings = {
         "ranks": ranks if ranks is None or isinstance(ranks, Iterable) else [ranks],
         "error": error,

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _native
 from ._arguments import Options, Path
-from ._tensor import Tensor, TensorLike, handle
+from ._tensor import Tensor, TensorLike, handle, is_files
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -32,7 +32,7 @@ class EegSteps(Options, total=False):
     montage
         Where the electrodes are: ``"10-05"``, or a .locs, .sfp, .tsv or .csv file.
     channels
-        The names of the channels to keep, or ``"all"``. By default, those that record the brain.
+        The names or types of the channels to keep, or ``"all"``. By default, those of the brain.
     reference
         ``"average"``, or the names of the channels whose mean each EEG channel loses.
     band
@@ -68,9 +68,12 @@ class Prepared(Tensor):
         The channels and trials that were left out of it.
     """
 
-    def __init__(self, handle: _native.Tensor, notes: list[str]) -> None:
+    def __init__(
+        self, source: object, handle: _native.Tensor, notes: list[str], steps: dict[str, Any]
+    ) -> None:
         super().__init__(handle)
-        self.notes = notes
+        self.notes: list[str] = [*(source.notes if isinstance(source, Prepared) else []), *notes]
+        self._eeg = [*(source._eeg if isinstance(source, Tensor) else []), steps]
 
     def __repr__(self) -> str:
         return "\n  ".join([super().__repr__(), *self.notes])
@@ -87,7 +90,7 @@ def prepare_eeg(x: TensorLike, **steps: Unpack[EegSteps]) -> Prepared:
     >>> tenfold.prepare_eeg(x, rate=250, band=(1, 40), reference="average").shape
     (8, 5000)
     """
-    return Prepared(*_native.prepare_eeg(handle(x), *_split(steps)))
+    return Prepared(x, *_native.prepare_eeg(handle(x), *_split(steps)))
 
 
 def tfr(
@@ -140,7 +143,32 @@ def tfr(
         "average": average,
         "steps": first,
     }
-    return Prepared(*_native.tfr(handle(x), _given(settings), options))
+    return Prepared(x, *_native.tfr(handle(x), _given(settings), options))
+
+
+def as_input(x: TensorLike, options: Options) -> Tensor:
+    """`x` as a model is fitted to it. A recording's file loses the EOG and the like."""
+    tensor = x if isinstance(x, Tensor) else Tensor(handle(x))
+    if tensor._eeg or not _native.is_recording(tensor._handle):
+        return tensor
+    channels = None if is_files(x) else "all"
+    return prepare_eeg(tensor, channels=channels, **_on_host(options))
+
+
+def as_new_data(
+    model: _native.Model, fitted: Sequence[object], x: TensorLike, options: Options
+) -> _native.Tensor:
+    """`x` after the EEG steps that `model` was `fitted` with, unless it has steps of its own."""
+    if not fitted:
+        return as_input(x, options)._handle
+    if isinstance(x, Tensor) and x._eeg:
+        _native.check_eeg(model, list(x._eeg))
+        return x._handle
+    return _native.repeat_eeg(model, handle(x), _on_host(options))
+
+
+def _on_host(options: Options) -> Any:
+    return {name: options.get(name) for name in ("memory_limit", "progress")}
 
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from . import _native
 from ._arguments import Array, Options, Path, axes, axis, block_of, mode_count
+from ._eeg import Prepared, as_input, as_new_data
 from ._tensor import Axis, TensorLike, describe_axes, handle, result
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class Model:
     method
         The name of the method.
     settings
-        The method's settings, defaults included, and the seed.
+        The method's settings, defaults included, the seed, and as ``eeg`` any EEG steps.
     relative_error
         ``norm(x - model) / norm(x)`` over the observed entries, where the model approximates x.
     iterations
@@ -134,10 +135,10 @@ class Model:
 
     def report(self, path: Path | None = None) -> str:
         """The model as one self-contained HTML page, which is also written to `path` if given."""
-        return _native.report(self._handle, path)
+        return self._handle.report(path)
 
     def _repr_html_(self) -> str:
-        return _native.report_fragment(self._handle)
+        return self._handle.report_fragment()
 
     def reconstruct(self, block: Any = None, **options: Unpack[Options]) -> Array:
         """The tensor that the model stands for.
@@ -152,17 +153,20 @@ class Model:
         return part
 
     def transform(self, x: TensorLike, mode: int | None = None, **options: Unpack[Options]) -> Any:
-        """The features of new data.
+        """The features of new data, which is first prepared as the model's input was.
 
         `mode` is the axis that counts its samples, where the model leaves a choice.
         """
-        tensor = handle(x)
+        tensor = self._new_data(x, options)
         mode = None if mode is None else axis(mode, len(tensor.shape))
         return result(self._handle.transform(tensor, mode, options), x)
 
     def inverse_transform(self, y: TensorLike, **options: Unpack[Options]) -> Any:
         """The data that the features `y` stand for."""
         return result(self._handle.inverse_transform(handle(y), options), y)
+
+    def _new_data(self, x: TensorLike, options: Options) -> _native.Tensor:
+        return as_new_data(self._handle, self.settings.get("eeg", ()), x, options)
 
     def __repr__(self) -> str:
         return str(self._handle)
@@ -212,11 +216,12 @@ def fit(
     A setting of None keeps Rust's default, and ``mode`` may count from the end. `start` is a
     model, a model's file, or arrays named as in that file.
     """
-    tensor = handle(x)
+    x = as_input(x, options)
+    eeg = list(x._eeg), x.notes if isinstance(x, Prepared) else []
     if settings.get("mode") is not None:
-        settings = {**settings, "mode": axes(settings["mode"], mode_count(tensor.shape, options))}
+        settings = {**settings, "mode": axes(settings["mode"], mode_count(x.shape, options))}
     try:
-        model: M = wrap(_native.fit(kind._method, tensor, settings, _start(start), options))
+        model: M = wrap(_native.fit(kind._method, x._handle, settings, _start(start), eeg, options))
     except KeyboardInterrupt as interrupt:
         best = getattr(interrupt, "model", None)
         vars(interrupt)["model"] = None if best is None else wrap(best)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._arguments import Options, axis, each_axis, listed
+from ._eeg import as_input
 from ._tensor import Tensor, TensorLike, handle
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def prepare(x: TensorLike, **options: Unpack[Options]) -> Tensor:
 
     The result is computed as it is read. See `Options` for the steps and their order.
     """
-    return Tensor(_native.prepare(handle(x), options))
+    return Tensor(_native.prepare(as_input(x, options)._handle, options))
 
 
 def preparation(keywords: dict[str, Any], ndim: int) -> tuple[dict[str, Any], Any]:

@@ -67,6 +67,9 @@ class Tensor:
     integers and slices reads a block.
     """
 
+    _eeg: Sequence[dict[str, Any]] = ()
+    """The EEG steps that led to it, which a model of it remembers."""
+
     def __init__(self, handle: _native.Tensor, *, placed: bool = False) -> None:
         self._handle = handle
         self._placed = placed
@@ -131,11 +134,12 @@ def open(
     variable
         The array to read, in a file that holds several.
     channels
-        The names of the channels to read, in a recording.
+        The channels to read, in a recording: names, a type such as ``"eeg"`` or a rate such as
+        ``"256Hz"``, as a list or as a text with commas.
     """
     paths = [path] if isinstance(path, str | os.PathLike) else list(path)
     if channels is not None:
-        channels = [channels] if isinstance(channels, str) else list(channels)
+        channels = channels.split(",") if isinstance(channels, str) else list(channels)
     return Tensor(_native.open(paths, variable, channels))
 
 
@@ -146,7 +150,9 @@ def to_device(x: TensorLike, device: str | None = None, **options: Unpack[Option
     is the best real GPU, or else the CPU, where the tensor shares the memory of `x`.
     """
     run = cast(Options, {**options, "device": device})
-    return Tensor(_native.to_device(handle(x), run), placed=True)
+    placed = Tensor(_native.to_device(handle(x), run), placed=True)
+    placed._eeg = x._eeg if isinstance(x, Tensor) else ()
+    return placed
 
 
 def handle(x: TensorLike) -> _native.Tensor:
@@ -155,7 +161,7 @@ def handle(x: TensorLike) -> _native.Tensor:
         return _borrow(x)
     if isinstance(x, Tensor):
         return x._handle
-    if _is_path(x) or (isinstance(x, list | tuple) and x and all(map(_is_path, x))):
+    if is_files(x):
         return open(x)._handle  # type: ignore[arg-type]
     if _recordings.is_recording(x):
         array, metadata = _recordings.read(x)
@@ -174,8 +180,10 @@ def result(made: _native.Tensor, x: object = None) -> Any:
     return made.array(copy=False)
 
 
-def _is_path(x: object) -> bool:
-    return isinstance(x, str | os.PathLike)
+def is_files(x: object) -> bool:
+    """Whether `x` is a path, or a list of paths."""
+    paths = x if isinstance(x, list | tuple) and x else [x]
+    return all(isinstance(path, str | os.PathLike) for path in paths)
 
 
 def _borrow(array: Array) -> _native.Tensor:

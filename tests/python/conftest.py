@@ -1,4 +1,5 @@
 import os
+import shlex
 import subprocess
 import sys
 import textwrap
@@ -27,6 +28,20 @@ def test_data():
     if not folder.is_dir():
         pytest.skip("set TENFOLD_TEST_DATA to the folder of outside test files")
     return folder
+
+
+@pytest.fixture
+def command():
+    """Runs `tenfold` with these arguments, checks its status, and returns its standard error."""
+    target = Path(__file__).parents[2] / os.environ.get("CARGO_TARGET_DIR", "target")
+
+    def run(line, status=0):
+        arguments = [target / "release/tenfold", *shlex.split(line, comments=True)]
+        done = subprocess.run(arguments, capture_output=True, text=True)
+        assert done.returncode == status, f"{line}: {done.stderr}"
+        return done.stderr
+
+    return run
 
 
 @pytest.fixture

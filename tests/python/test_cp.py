@@ -96,3 +96,11 @@ def test_rank_measures_core_consistency_by_its_definition(x):
     core = tenalg.multi_mode_dot(x, inverses)
     core[range(2), range(2), range(2)] -= 1
     assert table[1]["core_consistency"] == pytest.approx(100 - 50 * np.sum(core**2), abs=0.01)
+
+
+def test_negative_modes_count_after_a_group(rng):
+    x = rng.random((3, 4, 5, 6))
+    assert tenfold.cp(x, 1, nonnegative=[-1], group=(0, 1)).nonnegative == [2]
+    factors = [rng.random((length, 2)) for length in (12, 5, 6)]
+    found = tenfold.mttkrp(x, factors, -1, group=(0, 1))
+    np.testing.assert_allclose(found, np.einsum("ijk,ir,jr->kr", x.reshape(12, 5, 6), *factors[:2]))

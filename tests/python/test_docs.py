@@ -1,9 +1,6 @@
 """Runs the examples of the README and the manual, on generated data."""
 
-import os
 import re
-import shlex
-import subprocess
 from pathlib import Path
 
 import mne
@@ -15,7 +12,6 @@ import scipy.io
 import tenfold
 
 ROOT = Path(__file__).parents[2]
-COMMAND = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/tenfold"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 # The command's own tests follow the tutorials, and check what they find.
@@ -79,12 +75,16 @@ def test_python_examples_run(blocks, given):
     "lines",
     [page for page in examples(r"^(?: {4})?tenfold (.*)", re.M) if page.id != FOLLOWED_ELSEWHERE],
 )
-def test_commands_run(lines, given):
+def test_commands_run(lines, given, command):
     for line in lines:
         if not line.startswith(TOO_SLOW):
-            arguments = shlex.split(line, comments=True)
-            done = subprocess.run([COMMAND, *arguments], capture_output=True, text=True)
-            assert done.returncode == 0, f"{line}: {done.stderr}"
+            command(line)
+
+
+def test_pages_with_rust_examples_are_doctests():
+    included = (ROOT / "crates/tenfold/src/lib.rs").read_text()
+    for page in examples(r"^```rust", re.M):
+        assert f'/{page.id}")]' in included
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

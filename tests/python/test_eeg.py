@@ -102,6 +102,17 @@ def test_channels_and_references(edf):
     assert worst(found, np.stack([x[4] - (x[2] + x[3]) / 2, x[1]])) < 1e-6
 
 
+def test_channels_are_picked_by_type_too(edf):
+    assert tenfold.prepare_eeg(edf, channels="EOG,Cz").axes[0].labels == ["EOG1", "Cz"]
+    assert tenfold.open(edf, channels="EOG,Cz").axes[0].labels == ["EOG1", "Cz"]
+
+
+def test_no_epoch_spans_a_pause_of_brainvision(rng):
+    raw = mne.io.RawArray(rng.normal(size=(2, 2000)), mne.create_info(2, 100, "eeg"))
+    raw.set_annotations(mne.Annotations([3, 10, 11], 0, ["go", "go", "New Segment/"]))
+    assert tenfold.prepare_eeg(raw, epochs="go").shape[2] == 1
+
+
 def test_a_window_moves_the_events(edf):
     found = tenfold.prepare_eeg(edf, window=(15, 35))
     assert found.shape == (5, 4001)

@@ -1,16 +1,16 @@
 //! What every command that fits a model does: read, fit, save, check and show.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
 use serde::Serialize;
 use tenfold::io::Output;
-use tenfold::{AnyFitted, Entry, Error, Options, Result, Tensor};
+use tenfold::{AnyFitted, Entry, Error, Options, Result};
 
 use crate::arguments::{Preparing, Running};
-use crate::commands::eeg::Recording;
-use crate::print::Printer;
+use crate::input::{Input, Recording, about};
+use crate::output::beside_model;
+use crate::print::{Printer, tell};
 use crate::progress;
 
 /// A command that fits a model to a file. `S` holds the method's flags, and serialises as its
@@ -27,10 +27,15 @@ pub struct FitCommand<S: Args> {
     pub fitting: Fitting,
 }
 
+impl<S: Args> FitCommand<S> {
+    pub fn open(&self) -> Result<Input> {
+        self.input.open(&self.fitting.running)
+    }
+}
+
 impl<S: Args + Serialize> FitCommand<S> {
     pub fn run(&self, method: &str, init: Option<&Path>, printer: Printer) -> Result<AnyFitted> {
-        let (x, paths) = (self.input.open()?, self.input.paths());
-        self.fitting.run(&x, paths, (method, &self.settings, init), printer)
+        self.fitting.run(&self.open()?, (method, &self.settings, init), printer)
     }
 }
 
@@ -50,16 +55,25 @@ pub struct Fitting {
 }
 
 impl Fitting {
-    /// Where the model will be saved.
-    pub fn output(&self) -> Option<&Path> {
-        self.output.as_deref()
+    /// Checks where results other than the model will go, before the work starts.
+    pub fn outputs<const N: usize>(
+        &self,
+        paths: [&Option<PathBuf>; N],
+        input: &Input,
+        init: Option<&Path>,
+    ) -> Result<[Option<Output>; N]> {
+        beside_model(paths, self.output.as_deref(), &self.files_read(input, init))
     }
 
-    /// Fits a method, given by its name, settings and `--init`, to `x`, which came from `paths`.
+    fn files_read<'a>(&'a self, input: &'a Input, init: Option<&'a Path>) -> Vec<&'a Path> {
+        let paths = input.paths.iter().chain(&self.preparing.mask);
+        paths.map(PathBuf::as_path).chain(init).collect()
+    }
+
+    /// Fits a method, given by its name, settings and `--init`.
     pub fn run(
         &self,
-        x: &Tensor<'_>,
-        paths: &[PathBuf],
+        input: &Input,
         (method, settings, init): (&str, &impl Serialize, Option<&Path>),
         printer: Printer,
     ) -> Result<AnyFitted> {
@@ -71,20 +85,16 @@ impl Fitting {
         settings["init"] = init_name.into();
         let start = init_file.map(tenfold::io::read_model).transpose()?;
         let method = Entry::named(method)?.method(settings, start.as_ref())?;
-        let inputs = Vec::from_iter(
-            paths
-                .iter()
-                .map(PathBuf::as_path)
-                .chain(init_file)
-                .chain(self.preparing.mask.as_deref()),
-        );
+        let (x, inputs) = (&input.tensor, self.files_read(input, init_file));
         let output = self.output.as_ref().map(|path| Output::create(path, &inputs)).transpose()?;
 
         let prepare = self.preparing.preparation()?;
         let options = || Options { prepare: prepare.clone(), ..self.running.options() };
         progress::finish_on_interrupt();
-        let fitted =
-            tenfold::fit_any(x, &*method, &options()).map_err(|error| about(paths, error))?;
+        let fitted = tenfold::fit_any(x, &*method, &options());
+        let mut fitted = fitted.map_err(|error| about(&input.paths, error))?;
+        fitted.remember_eeg(&input.eeg);
+        fitted.report.fit.notes.extend_from_slice(&input.notes);
         let mut record = fitted.to_record();
         let mut text = fitted.to_string();
         if let Some((output, path)) = output.zip(self.output.as_ref()) {
@@ -96,48 +106,17 @@ impl Fitting {
             text += &format!("\nverified: {verification}");
             record = record.with_field("verify", verification);
         }
-        printer.print(&with_small_arrays(record)?, text)?;
+        printer.print_model(record, text)?;
 
         if progress::was_interrupted() {
             return Err(Error::Invalid(
                 "interrupted: the model is the best so far, and --init goes on from it".into(),
             ));
         }
-        if !fitted.report.fit.converged && fitted.settings["tol"] != 0.0 {
-            let _ = writeln!(
-                std::io::stderr(),
-                "warning: the fit has not converged; --max-iter allows more iterations"
-            );
+        let was_to_converge = ["tol", "max_iter"].iter().all(|&name| fitted.settings[name] != 0.0);
+        if was_to_converge && !fitted.report.fit.converged {
+            tell("warning", ["the fit has not converged; --max-iter allows more iterations"]);
         }
         Ok(fitted)
     }
-}
-
-/// An error about the data, under the name of the file that it came from.
-pub fn about(paths: &[PathBuf], error: Error) -> Error {
-    match (paths, error) {
-        ([path], Error::Invalid(cause)) => Error::format(path, cause),
-        (_, error) => error,
-    }
-}
-
-/// The record's fields, with its short vectors in full and the shapes of all its arrays.
-pub fn with_small_arrays(
-    mut record: tenfold::Record<'_>,
-) -> Result<serde_json::Map<String, serde_json::Value>> {
-    const LONGEST: usize = 1000;
-    let arrays = std::mem::take(&mut record.arrays);
-    for (name, vector) in
-        arrays.iter().filter(|(_, array)| array.ndim() == 1 && array.len() <= LONGEST)
-    {
-        let values = vector.to_array::<f64>()?;
-        record = match vector.element().is_float() {
-            true => record.with_field(name, values.as_slice()),
-            false => record.with_field(name, values.mapv(|value| value as i64).as_slice()),
-        };
-    }
-    let shapes = serde_json::Map::from_iter(
-        arrays.iter().map(|(name, array)| (name.clone(), array.shape().into())),
-    );
-    Ok(record.with_field("arrays", shapes).meta)
 }

@@ -3,10 +3,11 @@
 mod arguments;
 mod commands;
 mod fitting;
+mod input;
+mod output;
 mod print;
 mod progress;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -41,10 +42,15 @@ enum Command {
     Cp(commands::cp::Command),
     #[command(flatten)]
     Components(commands::components::Command),
+    /// PCA of a set of samples that grows and shrinks, kept in a file
+    #[command(subcommand)]
+    RunningPca(commands::running_pca::Command),
     #[command(flatten)]
     Cocluster(commands::cocluster::Command),
     /// Split a recording into frequencies, by Morlet wavelets
-    Tfr(commands::eeg::Tfr),
+    Tfr(commands::tfr::Tfr),
+    /// Write the features of new data under a fitted model
+    Transform(commands::transform::Transform),
     /// Write the tensor that a model stands for
     Reconstruct(commands::reconstruct::Reconstruct),
     /// Draw a model as one HTML page
@@ -65,15 +71,16 @@ fn main() -> ExitCode {
         Command::Basic(command) => command.run(printer),
         Command::Cp(command) => command.run(printer),
         Command::Components(command) => command.run(printer),
+        Command::RunningPca(command) => command.run(printer),
         Command::Cocluster(command) => command.run(printer),
         Command::Tfr(tfr) => tfr.run(printer),
+        Command::Transform(transform) => transform.run(printer),
         Command::Reconstruct(reconstruct) => reconstruct.run(printer),
         Command::Report(report) => report.run(printer),
         Command::Bench(bench) => bench.run(printer),
         Command::Tune(tune) => tune.run(printer),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    // With standard error closed too, the status is all that is left to say it with.
-    let _ = writeln!(std::io::stderr(), "error: {}", print::one_line(&error.to_string()));
+    print::tell("error", [error]);
     ExitCode::FAILURE
 }

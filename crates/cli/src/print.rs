@@ -1,10 +1,11 @@
-//! Standard output, for people or for programs.
+//! What is printed, for people or for programs.
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
 use serde::Serialize;
-use tenfold::{Error, Result};
+use serde_json::{Map, Value};
+use tenfold::{Error, Record, Result};
 
 #[derive(Clone, Copy)]
 pub struct Printer {
@@ -26,10 +27,39 @@ impl Printer {
             _ => Ok(()),
         }
     }
+
+    /// Prints a model: as text, or as its fields, its short vectors and the shapes of its arrays.
+    pub fn print_model(self, mut record: Record<'_>, text: impl Display) -> Result<()> {
+        const LONGEST: usize = 1000;
+        let arrays = std::mem::take(&mut record.arrays);
+        for (name, vector) in
+            arrays.iter().filter(|(_, array)| array.ndim() == 1 && array.len() <= LONGEST)
+        {
+            let values = vector.to_array::<f64>()?;
+            record = match vector.element().is_float() {
+                true => record.with_field(name, values.as_slice()),
+                false => record.with_field(name, values.mapv(|value| value as i64).as_slice()),
+            };
+        }
+        let shapes = arrays.iter().map(|(name, array)| (name.clone(), Value::from(array.shape())));
+        self.print(&record.with_field("arrays", Map::from_iter(shapes)).meta, text)
+    }
+
+    /// Adds to the text for people, and not to the one JSON object.
+    pub fn say(self, text: &str) -> Result<()> {
+        if self.json { Ok(()) } else { self.print(&(), text) }
+    }
+}
+
+/// Writes each line to standard error, after `title`. If that is closed, there is nobody to tell.
+pub fn tell(title: &str, lines: impl IntoIterator<Item: Display>) {
+    for line in lines {
+        let _ = writeln!(std::io::stderr(), "{title}: {}", one_line(&line.to_string()));
+    }
 }
 
 /// `text` with its control characters spelled out, so that names from files cannot steer a terminal.
-pub fn one_line(text: &str) -> String {
+fn one_line(text: &str) -> String {
     text.chars()
         .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
         .collect()

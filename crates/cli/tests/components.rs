@@ -54,6 +54,12 @@ fn ica_writes_sources_and_cleaned_data() {
     assert!(folder.fail("ica x.npy --remove 0 --cleaned x.npy", 1).contains("overwrite"));
     assert!(folder.fail("ica x.npy -o out.npz --sources ./out.npz", 1).contains("share one file"));
     folder.fail("ica x.npy --remove 0", 2);
+
+    folder.save("mask.npy", Array2::<u8>::ones((2, 4000)));
+    for flags in ["ica x.npy --sources", "pca x.npy --mode 0 --scores"] {
+        let message = folder.fail(&format!("{flags} mask.npy --mask mask.npy"), 1);
+        assert!(message.contains("overwrite an input"), "{message}");
+    }
 }
 
 #[test]
@@ -76,6 +82,10 @@ fn an_edf_file_is_cleaned_at_its_own_rank() {
     assert_eq!(cleaned.metadata().unwrap().axes[0].labels[1], "Cz");
     assert!(read(&folder, "clean.edf").std_axis(Axis(1), 0.0).sum() < 1e-7);
     assert!((read(&folder, "sources.edf").std(0.0) - 1.0).abs() < 1e-3);
+
+    let last_two = folder.run("ica x.edf --select 2:");
+    assert!(!last_two.contains("Fp1") && !last_two.contains("Cz"), "{last_two}");
+    assert!(last_two.contains("Pz") || last_two.contains("Oz"), "{last_two}");
 
     folder.run("ica x.edf --scale 0 --remove 0,1,2 --cleaned scaled.npy");
     assert!(read(&folder, "scaled.npy").std_axis(Axis(1), 0.0).sum() < 1e-7);

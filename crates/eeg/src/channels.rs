@@ -20,13 +20,20 @@ fn find(axis: &Axis, names: &[String]) -> Result<Vec<usize>> {
         !axis.labels.is_empty(),
         "the channels have no names: a montage file can give them some"
     );
-    let index = |name: &String| {
+    let mut chosen = Vec::new();
+    for name in names {
         let exact = axis.labels.iter().position(|label| label == name);
         let similar = || axis.labels.iter().position(|label| label.eq_ignore_ascii_case(name));
-        let absent = || invalid!("there is no channel `{name}`, only {}", listed(&axis.labels));
-        exact.or_else(similar).ok_or_else(absent)
-    };
-    names.iter().map(index).collect()
+        let is_of_type =
+            |&channel: &usize| type_of(axis, channel).name().eq_ignore_ascii_case(name);
+        let found = match exact.or_else(similar) {
+            Some(channel) => vec![channel],
+            None => (0..axis.labels.len()).filter(is_of_type).collect(),
+        };
+        ensure!(!found.is_empty(), "there is no channel `{name}`, only {}", listed(&axis.labels));
+        chosen.extend(found);
+    }
+    Ok(chosen)
 }
 
 /// A channel of unknown type counts as EEG.

@@ -106,6 +106,8 @@ impl Marks<'_> {
             // The duration of a boundary is that of the data that was cut out there.
             let duration = match label.as_str() {
                 "boundary" => 0.0,
+                // Where a BrainVision recording was paused.
+                _ if label.starts_with("new segment/") => 0.0,
                 _ if label.starts_with("bad") => event.duration,
                 _ => return None,
             };

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tenfold_core::{Axis, ChannelType, Error, Result, ensure};
 
 use crate::channels::listed;
@@ -18,8 +18,8 @@ const LANDMARKS: [&str; 9] =
 type Electrode = (String, Option<[f64; 3]>);
 
 /// Where the electrodes are. As text, `10-05`, `10-10`, `10-20` or the path of a file.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "PathBuf")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "PathBuf", into = "String")]
 pub enum Montage {
     /// Where the 10-05 system puts channels of these names.
     Standard,
@@ -35,6 +35,15 @@ impl From<PathBuf> for Montage {
         match name.strip_prefix("standard").unwrap_or(&name) {
             "" | "1005" | "1010" | "1020" => Self::Standard,
             _ => Self::File(path),
+        }
+    }
+}
+
+impl From<Montage> for String {
+    fn from(montage: Montage) -> Self {
+        match montage {
+            Montage::Standard => "10-05".into(),
+            Montage::File(path) => path.to_string_lossy().into(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tenfold_core::{Error, Result, ensure, invalid};
 
 use crate::Montage;
@@ -12,24 +12,31 @@ use crate::Montage;
 pub(crate) const MOST_FREQUENCIES: usize = 10_000;
 
 /// What to do to a recording, in the order of these fields.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct EegSteps {
     /// The samples in a second, for a plain array, which is channel x time (x trial).
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub rate: Option<f64>,
     /// Where the electrodes are.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub montage: Option<Montage>,
     /// The channels to keep.
     pub channels: Channels,
     /// What to subtract from each EEG channel.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reference: Option<Reference>,
     /// The frequencies to pass, in Hz. With one end open, this is a low-pass or a high-pass.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub band: Option<Interval>,
     /// The labels of the events to cut a trial around.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub epochs: Vec<String>,
     /// The seconds to keep, both ends included. Around events, the default is -1 to 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub window: Option<Interval>,
     /// Drop the trials in which some channel swings by more than this, from peak to peak.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reject: Option<Amplitude>,
 }
 
@@ -93,7 +100,7 @@ fn names(text: &str) -> Vec<String> {
 }
 
 /// A range of seconds or of hertz, either end of which may be open. As text, `1:40` or `:0`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Interval(pub Option<f64>, pub Option<f64>);
 
 impl Interval {
@@ -130,15 +137,17 @@ deserialize_text_or!(
     "an interval is a pair of numbers"
 );
 
-/// The channels to keep. As text, `all` or names such as `Fz,Cz`.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// The channels to keep. As text, `brain`, `all` or names such as `Fz,Cz`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Channels {
     /// Those that record the brain, or all if none does.
     #[default]
     Brain,
     /// All of them.
     All,
-    /// These, in this order. Letter case does not matter.
+    /// These, by name or by a type such as `eog`, in this order. Letter case does not matter.
+    #[serde(untagged)]
     Named(Vec<String>),
 }
 
@@ -146,7 +155,11 @@ impl FromStr for Channels {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Ok(if text.eq_ignore_ascii_case("all") { Self::All } else { Self::Named(names(text)) })
+        Ok(match text.to_lowercase().as_str() {
+            "brain" => Self::Brain,
+            "all" => Self::All,
+            _ => Self::Named(names(text)),
+        })
     }
 }
 
@@ -158,11 +171,13 @@ deserialize_text_or!(
 );
 
 /// What to subtract from each EEG channel. As text, `average` or names such as `M1,M2`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Reference {
     /// The mean of the EEG channels that are kept.
     Average,
     /// The mean of these channels, which need not be kept.
+    #[serde(untagged)]
     Named(Vec<String>),
 }
 
@@ -175,6 +190,15 @@ impl FromStr for Reference {
         } else {
             Self::Named(names(text))
         })
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Average => f.write_str("average"),
+            Self::Named(names) => f.write_str(&names.join(",")),
+        }
     }
 }
 
@@ -232,6 +256,15 @@ impl FromStr for Amplitude {
             unit => Self::volts_in(unit).map(|volts| Self::Volts(size * volts)),
         });
         amplitude.ok_or_else(|| invalid!("an amplitude looks like 150uV or 150e-6, not `{text}`"))
+    }
+}
+
+impl Serialize for Amplitude {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Native(size) => size.serialize(to),
+            Self::Volts(size) => format!("{size:e}V").serialize(to),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The steps of [`EegSteps`], put together.
 
+use std::collections::BTreeSet;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
@@ -27,6 +28,8 @@ pub struct Prepared<'a> {
     pub tensor: Tensor<'a>,
     /// What was left out of it, a line each.
     pub notes: Vec<String>,
+    /// The steps that do the same to another recording. They name the channels that were kept.
+    pub steps: EegSteps,
 }
 
 impl<'a> Deref for Prepared<'a> {
@@ -60,6 +63,7 @@ impl EegSteps {
         Ok(Prepared {
             tensor: tensor.with_metadata(Some(Arc::new(chain.metadata))),
             notes: chain.notes,
+            steps: chain.steps,
         })
     }
 
@@ -73,6 +77,7 @@ impl EegSteps {
     ) -> Result<Chain<'a>> {
         let (mut x, mut metadata, roles) = describe(x, self.rate)?;
         let (axis, len) = (&mut metadata.axes[roles.channel], x.shape()[roles.channel]);
+        let own_labels = axis.labels.clone();
         let mut notes = Vec::from_iter(
             self.montage.as_ref().map(|montage| montage.place(axis, len)).transpose()?.flatten(),
         );
@@ -84,6 +89,7 @@ impl EegSteps {
         }
         let reference =
             self.reference.as_ref().map(|reference| reference.among(axis, &kept)).transpose()?;
+        let steps = self.for_others(axis, &kept, axis.labels != own_labels);
         *axis = axis.picked(&kept);
         if let [unit, others @ ..] = &axis.value_units[..]
             && others.iter().all(|other| other == unit)
@@ -111,7 +117,7 @@ impl EegSteps {
                 Arc::new(Referenced { inner: Arc::new(recording), reference, affected })
             }
         };
-        let mut chain = Chain { signal, shape, roles, metadata, notes, unchanged };
+        let mut chain = Chain { signal, shape, roles, metadata, notes, steps, unchanged };
         if let Some(band) = self.band {
             chain.filter(band)?;
         }
@@ -125,6 +131,17 @@ impl EegSteps {
         }
         Ok(chain)
     }
+
+    /// These steps with the `kept` channels by name, and with the montage only if it named them.
+    fn for_others(&self, axis: &Axis, kept: &[usize], named_by_montage: bool) -> Self {
+        let names = axis.picked(kept).labels;
+        let has_names = BTreeSet::from_iter(&axis.labels).len() == axis.labels.len().max(1);
+        Self {
+            montage: self.montage.clone().filter(|_| named_by_montage),
+            channels: if has_names { Channels::Named(names) } else { self.channels.clone() },
+            ..self.clone()
+        }
+    }
 }
 
 /// A signal, and the tensor that it stands for.
@@ -134,6 +151,8 @@ pub(crate) struct Chain<'a> {
     pub(crate) roles: Roles,
     pub(crate) metadata: Metadata,
     pub(crate) notes: Vec<String>,
+    /// See [`Prepared::steps`].
+    pub(crate) steps: EegSteps,
     /// The input, if no step changes its values.
     unchanged: Option<Tensor<'a>>,
 }

@@ -59,7 +59,11 @@ impl TfrSettings {
                 }
                 Ok(())
             });
-        Ok(Prepared { tensor: tensor.with_metadata(Some(Arc::new(metadata))), notes: chain.notes })
+        Ok(Prepared {
+            tensor: tensor.with_metadata(Some(Arc::new(metadata))),
+            notes: chain.notes,
+            steps: chain.steps,
+        })
     }
 
     fn wavelets(&self, chain: &Chain<'_>) -> Result<Vec<Morlet>> {

@@ -1,7 +1,7 @@
 //! What PCA and ICA do beyond fitting and transforming.
 
 use pyo3::prelude::*;
-use tenfold::{AnyFitted, Components, Fitted, Modes, Result, RunningPca};
+use tenfold::{AnyFitted, Components, EegSteps, Fitted, Modes, Result, RunningPca};
 
 use crate::convert::{Json, OrRaise};
 use crate::model::Model;
@@ -24,8 +24,10 @@ fn remove_components(
     which: Vec<usize>,
     run: Run,
 ) -> PyResult<Handle> {
-    run.over(&x.tensor)
-        .call(py, move |options| Handle::copy_of(&model.fitted.remove(x.tensor, &which, options)?))
+    run.over(&x.tensor).call(py, move |options| {
+        model.fitted.check_labels(&x.tensor, None)?;
+        Handle::copy_of(&model.fitted.remove(x.tensor, &which, options)?)
+    })
 }
 
 /// A copy to change, since Python's handles are shared.
@@ -50,10 +52,12 @@ fn running_change(
     x: Handle,
     mode: Json<Option<Modes>>,
     adds: bool,
+    eeg: Json<Vec<EegSteps>>,
     run: Run,
 ) -> PyResult<Model> {
     run.over(&x.tensor).call(py, move |options| {
         let mut set = running(&model)?;
+        set.remember_eeg(&eeg.0);
         match adds {
             true => set.add(x.tensor, mode.0.as_ref(), options)?,
             false => set.subtract(x.tensor, mode.0.as_ref(), options)?,
@@ -65,6 +69,7 @@ fn running_change(
 #[pyfunction]
 fn running_merge(model: Model, other: Model) -> PyResult<Model> {
     let (mut set, other) = (running(&model).or_raise()?, running(&other).or_raise()?);
+    set.check_eeg(&other.eeg_steps().or_raise()?).or_raise()?;
     set.merge(&other).map(|()| handle(set)).or_raise()
 }
 
@@ -75,5 +80,9 @@ fn running_fit(
     components: Json<Components>,
     whiten: bool,
 ) -> PyResult<Model> {
-    Run::default().call(py, move |_| running(&model)?.fit(components.0, whiten).map(handle))
+    Run::default().call(py, move |_| {
+        let mut pca = running(&model)?.fit(components.0, whiten)?;
+        pca.remember_eeg(&model.fitted.eeg_steps()?);
+        Ok(handle(pca))
+    })
 }

@@ -16,10 +16,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(tensor_product, module)?)
 }
 
-fn matrices(handles: &[Handle]) -> Result<Vec<Array2<f64>>> {
-    handles.iter().map(Handle::matrix).collect()
-}
-
 fn views(matrices: &[Array2<f64>]) -> Vec<ArrayView2<'_, f64>> {
     matrices.iter().map(|matrix| matrix.view()).collect()
 }
@@ -33,13 +29,16 @@ fn mttkrp(
     run: Run,
 ) -> PyResult<Handle> {
     run.over(&x.tensor).call(py, move |options| {
-        tenfold::mttkrp(x.tensor, &views(&matrices(&factors)?), mode, options).map(Handle::of)
+        tenfold::mttkrp(x.tensor, &views(&Handle::matrices(&factors)?), mode, options)
+            .map(Handle::of)
     })
 }
 
 #[pyfunction]
 fn factor_match(py: Python<'_>, a: Vec<Handle>, b: Vec<Handle>) -> PyResult<(f64, Vec<usize>)> {
-    let found = py.detach(|| tenfold::factor_match(&views(&matrices(&a)?), &views(&matrices(&b)?)));
+    let found = py.detach(|| {
+        tenfold::factor_match(&views(&Handle::matrices(&a)?), &views(&Handle::matrices(&b)?))
+    });
     found.map(|found| (found.score, found.pairing)).or_raise()
 }
 

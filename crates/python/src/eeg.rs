@@ -1,6 +1,4 @@
-//! EEG steps, time-frequency tensors and reports.
-
-use std::path::PathBuf;
+//! EEG steps and time-frequency tensors.
 
 use pyo3::prelude::*;
 use tenfold::{EegSteps, Prepared, TfrSettings};
@@ -11,38 +9,45 @@ use crate::run::Run;
 use crate::tensor::Handle;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(is_recording, module)?)?;
     module.add_function(wrap_pyfunction!(prepare_eeg, module)?)?;
     module.add_function(wrap_pyfunction!(tfr, module)?)?;
-    module.add_function(wrap_pyfunction!(report, module)?)?;
-    module.add_function(wrap_pyfunction!(report_fragment, module)?)
+    module.add_function(wrap_pyfunction!(repeat_eeg, module)?)?;
+    module.add_function(wrap_pyfunction!(check_eeg, module)?)
 }
 
-type WithNotes = (Handle, Vec<String>);
+/// The fields of [`Prepared`].
+type Parts = (Handle, Vec<String>, Json<EegSteps>);
 
-fn with_notes(Prepared { tensor, notes }: Prepared<'static>) -> WithNotes {
-    (tensor.into(), notes)
+fn parts(Prepared { tensor, notes, steps }: Prepared<'static>) -> Parts {
+    (tensor.into(), notes, Json(steps))
 }
 
 #[pyfunction]
-fn prepare_eeg(py: Python<'_>, x: Handle, steps: Json<EegSteps>, run: Run) -> PyResult<WithNotes> {
+fn is_recording(x: Handle) -> bool {
+    tenfold::is_recording(&x.tensor)
+}
+
+#[pyfunction]
+fn prepare_eeg(py: Python<'_>, x: Handle, steps: Json<EegSteps>, run: Run) -> PyResult<Parts> {
     run.over(&x.tensor)
-        .call(py, move |options| tenfold::prepare_eeg(x.tensor, &steps.0, options).map(with_notes))
+        .call(py, move |options| tenfold::prepare_eeg(x.tensor, &steps.0, options).map(parts))
 }
 
 #[pyfunction]
-fn tfr(py: Python<'_>, x: Handle, settings: Json<TfrSettings>, run: Run) -> PyResult<WithNotes> {
+fn tfr(py: Python<'_>, x: Handle, settings: Json<TfrSettings>, run: Run) -> PyResult<Parts> {
     run.over(&x.tensor)
-        .call(py, move |options| tenfold::tfr(x.tensor, &settings.0, options).map(with_notes))
+        .call(py, move |options| tenfold::tfr(x.tensor, &settings.0, options).map(parts))
 }
 
 #[pyfunction]
-#[pyo3(signature = (model, path))]
-fn report(py: Python<'_>, model: Model, path: Option<PathBuf>) -> PyResult<String> {
-    py.detach(|| path.map_or_else(|| model.fitted.html(), |path| model.fitted.save_html(path)))
-        .or_raise()
+fn repeat_eeg(py: Python<'_>, model: Model, x: Handle, run: Run) -> PyResult<Handle> {
+    model.apply(py, run.over(&x.tensor), move |fitted, options| {
+        Ok(fitted.repeat_eeg(x.tensor, options)?.tensor)
+    })
 }
 
 #[pyfunction]
-fn report_fragment(py: Python<'_>, model: Model) -> PyResult<String> {
-    py.detach(|| model.fitted.html_fragment()).or_raise()
+fn check_eeg(model: Model, steps: Json<Vec<EegSteps>>) -> PyResult<()> {
+    model.fitted.check_eeg(&steps.0).or_raise()
 }

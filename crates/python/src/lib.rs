@@ -1,7 +1,6 @@
 //! `tenfold._native`. It converts arguments and results; the `tenfold` crate does the rest.
 
 mod arrays;
-mod cocluster;
 mod components;
 mod convert;
 mod cp;
@@ -28,6 +27,5 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     files::register(module)?;
     cp::register(module)?;
     components::register(module)?;
-    cocluster::register(module)?;
     eeg::register(module)
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde_json::{Map, Value};
-use tenfold::{AnyFitted, Entry, Options, Record};
+use tenfold::{AnyFitted, EegSteps, Entry, Options, Record};
 
 use crate::arrays;
 use crate::convert::{Json, OrRaise};
@@ -74,6 +74,16 @@ impl Model {
         py.detach(|| self.fitted.save(path)).or_raise()
     }
 
+    #[pyo3(signature = (path))]
+    fn report(&self, py: Python<'_>, path: Option<PathBuf>) -> PyResult<String> {
+        py.detach(|| path.map_or_else(|| self.fitted.html(), |path| self.fitted.save_html(path)))
+            .or_raise()
+    }
+
+    fn report_fragment(&self, py: Python<'_>) -> PyResult<String> {
+        py.detach(|| self.fitted.html_fragment()).or_raise()
+    }
+
     fn reconstruct(
         &self,
         py: Python<'_>,
@@ -120,7 +130,8 @@ impl Model {
     }
 }
 
-/// Fits a model. On Ctrl-C, the exception's `model` is the best one so far, or `None`.
+/// Fits a model to `x`, which came with the steps and notes in `eeg`. On Ctrl-C, the exception's
+/// `model` is the best one so far, or `None`.
 #[pyfunction]
 fn fit(
     py: Python<'_>,
@@ -128,6 +139,7 @@ fn fit(
     x: Handle,
     settings: Json<Value>,
     start: Option<(Fields, Arrays)>,
+    eeg: (Json<Vec<EegSteps>>, Vec<String>),
     run: Run,
 ) -> PyResult<Model> {
     let start = start.map(|(fields, arrays)| record(fields, arrays));
@@ -135,7 +147,13 @@ fn fit(
     let method = method.or_raise()?;
     run.over(&x.tensor).call_keeping(
         py,
-        move |options| tenfold::fit_any(&x.tensor, &*method, options).map(Model::from),
+        move |options| {
+            let (mut fitted, (steps, notes)) =
+                (tenfold::fit_any(&x.tensor, &*method, options)?, eeg);
+            fitted.remember_eeg(&steps.0);
+            fitted.report.fit.notes.extend(notes);
+            Ok(Model::from(fitted))
+        },
         Some(|interrupt, best| interrupt.setattr("model", best)),
     )
 }

@@ -1,7 +1,6 @@
 //! Mode products and Gram matrices.
 
 use pyo3::prelude::*;
-use tenfold::Result;
 
 use crate::run::Run;
 use crate::tensor::Handle;
@@ -20,7 +19,7 @@ fn multi_mode_product(
     run: Run,
 ) -> PyResult<Handle> {
     run.over(&x.tensor).call(py, move |options| {
-        let matrices = matrices.iter().map(Handle::matrix).collect::<Result<Vec<_>>>()?;
+        let matrices = Handle::matrices(&matrices)?;
         let steps = Vec::from_iter(modes.into_iter().zip(matrices.iter().map(|m| m.view())));
         tenfold::multi_mode_product(x.tensor, &steps, options).map(Handle::from)
     })

@@ -52,10 +52,13 @@ impl Handle {
         Ok(Self { tensor: copied(tensor, &Options::default())?, fresh: true })
     }
 
-    /// A copy of the values, which must have two axes.
-    pub fn matrix(&self) -> Result<Array2<f64>> {
-        let refusal = || invalid!("a {} tensor is not a matrix", shape_text(self.tensor.shape()));
-        self.tensor.to_array()?.into_dimensionality().map_err(|_| refusal())
+    /// A copy of the values of each handle, which must have two axes.
+    pub fn matrices(handles: &[Self]) -> Result<Vec<Array2<f64>>> {
+        let matrix = |Self { tensor, .. }: &Self| {
+            let refusal = || invalid!("a {} tensor is not a matrix", shape_text(tensor.shape()));
+            tensor.to_array()?.into_dimensionality().map_err(|_| refusal())
+        };
+        handles.iter().map(matrix).collect()
     }
 }
 

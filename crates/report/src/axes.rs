@@ -45,7 +45,8 @@ impl Ruler {
             0 => step.is_some_and(|step| step > 0.0),
             count => count == len && listed.is_sorted_by(|a, b| a < b),
         };
-        let ends = [0, len - 1].map(|index| axis.coordinate(index).unwrap_or(f64::NAN));
+        let ends =
+            [0, len.saturating_sub(1)].map(|index| axis.coordinate(index).unwrap_or(f64::NAN));
         if !(rises && (ends[1] - ends[0]).is_finite()) {
             // Coordinates in another order still name their indices.
             if listed.len() == len && axis.labels.is_empty() {

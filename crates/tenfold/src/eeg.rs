@@ -1,10 +1,15 @@
 //! EEG recordings, made ready for a decomposition. All of this runs on the host.
 
-use tenfold_core::{Budget, Monitor, Result, Tensor, ensure};
-use tenfold_eeg::{EegSteps, Prepared, TfrSettings};
+use serde::Deserialize;
+use serde_json::json;
+use tenfold_core::{AxisKind, Budget, Monitor, Result, Tensor, ensure, invalid};
+use tenfold_eeg::{Channels, EegSteps, Prepared, TfrSettings, is_recording};
 
-use crate::Options;
 use crate::devices::default_host_memory;
+use crate::{Fitted, Options};
+
+/// The entry of a model's settings that holds its EEG steps.
+const SETTING: &str = "eeg";
 
 /// A recording with its channels picked, re-referenced, filtered and cut into epochs.
 ///
@@ -56,6 +61,89 @@ pub fn tfr<'a>(
 ) -> Result<Prepared<'a>> {
     let (budget, monitor) = host(options)?;
     settings.apply(&x.into(), &budget, &monitor)
+}
+
+impl<M: ?Sized> Fitted<M> {
+    /// Keeps the [`Prepared::steps`] that led to the model's input, for [`Fitted::repeat_eeg`] and
+    /// in the model's file. There are several where one prepared recording went into the next.
+    pub fn remember_eeg(&mut self, steps: &[EegSteps]) {
+        if let Some(settings) = self.settings.as_object_mut().filter(|_| !steps.is_empty()) {
+            settings.insert(SETTING.into(), json!(steps));
+        }
+    }
+
+    /// The EEG steps that the model remembers.
+    pub fn eeg_steps(&self) -> Result<Vec<EegSteps>> {
+        let steps = Option::deserialize(&self.settings[SETTING]).map(Option::unwrap_or_default);
+        steps.map_err(|cause| invalid!("the model's EEG steps are not valid: {cause}"))
+    }
+
+    /// A new recording after the EEG steps that the model remembers, with the model's channels in
+    /// the model's order.
+    ///
+    /// ```
+    /// use tenfold::ndarray::Array2;
+    /// use tenfold::{EegSteps, Options, PcaSettings, Reference};
+    ///
+    /// let (x, options) = (Array2::from_shape_fn((3, 90), |(i, t)| ((i * t) as f64).sin()), Options::default());
+    /// let steps = EegSteps { reference: Some(Reference::Average), ..EegSteps::default() };
+    /// let clean = tenfold::prepare_eeg(&x, &steps, &options)?;
+    /// let mut model = tenfold::pca(&clean, &PcaSettings::new(2), &options)?;
+    /// model.remember_eeg(&[clean.steps.clone()]);
+    ///
+    /// let again = model.repeat_eeg(&x, &options)?;
+    /// assert_eq!(again.to_array::<f64>()?, clean.to_array::<f64>()?);
+    /// assert_eq!(model.transform(&again, None, &options)?.shape(), [2, 90]);
+    /// # Ok::<(), tenfold::Error>(())
+    /// ```
+    pub fn repeat_eeg<'a>(
+        &self,
+        x: impl Into<Tensor<'a>>,
+        options: &Options,
+    ) -> Result<Prepared<'a>> {
+        let (x, all) = (x.into(), self.eeg_steps()?);
+        let mut prepared = Prepared { tensor: x, notes: Vec::new(), steps: EegSteps::default() };
+        let needs_names = all.first().is_some_and(|first| {
+            matches!(first.channels, Channels::Named(_))
+                && first.montage.is_none()
+                && first.rate.is_none()
+        });
+        let fitted_to = self.input.metadata.as_deref();
+        // Wavelets are not repeated.
+        if fitted_to.is_some_and(|known| known.axis_of(AxisKind::Frequency).is_some()) {
+            return Ok(prepared);
+        }
+        // A bare array does not tell what has been done to it.
+        if needs_names && !is_recording(&prepared) {
+            return self.check_eeg(&[]).map(|()| prepared);
+        }
+        let options = Options { prepare: Default::default(), ..options.clone() };
+        for steps in all {
+            let Prepared { tensor, notes, steps } = prepare_eeg(prepared.tensor, &steps, &options)?;
+            prepared = Prepared { tensor, notes: [prepared.notes, notes].concat(), steps };
+        }
+        Ok(prepared)
+    }
+
+    /// Refuses new data whose own EEG `steps` lack the reference or the band of the model's.
+    pub fn check_eeg(&self, steps: &[EegSteps]) -> Result<()> {
+        let mixing = |steps: &EegSteps| {
+            let reference =
+                steps.reference.as_ref().map(|chosen| format!("the reference {chosen}"));
+            reference.into_iter().chain(steps.band.map(|band| format!("the band {band}")))
+        };
+        let given = Vec::from_iter(steps.iter().flat_map(mixing));
+        let is_given = |due: &String| given.iter().any(|given| given.eq_ignore_ascii_case(due));
+        let fitted = self.eeg_steps()?;
+        let lacking = Vec::from_iter(fitted.iter().flat_map(mixing).filter(|due| !is_given(due)));
+        ensure!(
+            lacking.is_empty(),
+            "the model was fitted with {}, which this data was not given: ask for the same, or give \
+             a recording and no EEG steps, so that the model's own are repeated",
+            lacking.join(" and ")
+        );
+        Ok(())
+    }
 }
 
 fn host(options: &Options) -> Result<(Budget, Monitor)> {

@@ -9,14 +9,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tenfold_core::{
-    ElementType, Error, Layout, Metadata, Record, Result, Tensor, ensure, invalid, shape_text,
+    ElementType, Layout, Metadata, Record, Result, Tensor, ensure, invalid, shape_text,
 };
 use tenfold_decompose::{Entry, Factor, Model, Steps};
-use tenfold_io::Output;
+use tenfold_io::{Output, in_file, read_model};
 
-use crate::engine::{self, Demand};
-use crate::reconstruct::stored_as;
-use crate::{Options, Report, prepare};
+use crate::Report;
 
 /// A model, which this dereferences to, and how it was fitted.
 #[derive(Clone, Debug)]
@@ -27,7 +25,7 @@ pub struct Fitted<M: ?Sized> {
     pub report: Report,
     /// The method's name.
     pub method: String,
-    /// The method's settings and the seed, as JSON.
+    /// The method's settings, the seed and any [EEG steps](Fitted::remember_eeg), as JSON.
     pub settings: Value,
     /// What was decomposed.
     pub input: InputInfo,
@@ -74,6 +72,11 @@ impl<M: Model + ?Sized> Fitted<M> {
         Output::create(path, &[] as &[&Path])?.write_model(&self.to_record())
     }
 
+    /// A title and a short text for each thing worth showing at a glance.
+    pub(crate) fn all_highlights(&self) -> Vec<(&'static str, String)> {
+        [self.model.highlights(), self.report.highlights()].concat()
+    }
+
     /// The model's factors over the axes of the input. Voxels that were masked out are zero.
     pub fn components(&self) -> Result<Vec<Factor>> {
         let (factors, shape) = (self.model.factors(), self.steps.shape_after(&self.input.shape)?);
@@ -84,45 +87,7 @@ impl<M: Model + ?Sized> Fitted<M> {
         ensure!(fits, "the model's factors do not fit its {} input", shape_text(&shape));
         self.steps.restore(factors, &self.input.shape)
     }
-
-    /// The features of new data, which is first prepared as the model's input was. `mode` is the
-    /// axis that counts its samples, where the model leaves a choice.
-    pub fn transform<'a>(
-        &self,
-        x: impl Into<Tensor<'a>>,
-        mode: Option<usize>,
-        options: &Options,
-    ) -> Result<Tensor<'static>> {
-        let (x, _) = prepare::again(&self.steps, &x.into(), mode, options)?;
-        engine::run_for_tensor(options, &x, Demand::keeping(&x, TYPICAL_RANK), |job| {
-            self.model.transform(job, &x, mode)
-        })
-    }
-
-    /// The data that these features stand for. Preparation is undone as far as it is the same for
-    /// all samples, so trends are not put back.
-    pub fn inverse_transform<'a>(
-        &self,
-        features: impl Into<Tensor<'a>>,
-        options: &Options,
-    ) -> Result<Tensor<'static>> {
-        let features = features.into();
-        let demand = Demand::keeping(&features, TYPICAL_RANK);
-        engine::run_for_tensor(options, &features, demand, |job| {
-            let prepared = self.model.inverse_transform(job, &features)?;
-            if !self.steps.changes_values() {
-                return Ok(prepared);
-            }
-            let (steps, shape) = self.steps.shared_by(prepared.shape())?;
-            let whole = Vec::from_iter(shape.into_iter().map(|len| 0..len));
-            let restored = steps.undo(&whole, &|ranges| prepared.slice(ranges)?.to_array())?;
-            Ok(stored_as(job.backend.float(), restored))
-        })
-    }
 }
-
-/// Applying a model is one product, whose size hardly bears on the choice of device.
-const TYPICAL_RANK: f64 = 32.0;
 
 fn object_of(value: &impl Serialize) -> Map<String, Value> {
     match serde_json::to_value(value) {
@@ -184,10 +149,7 @@ impl AnyFitted {
 /// # Ok::<(), tenfold::Error>(())
 /// ```
 pub fn load(path: impl AsRef<Path>) -> Result<AnyFitted> {
-    AnyFitted::from_record(&tenfold_io::read_model(&path)?).map_err(|error| match error {
-        Error::Invalid(cause) => Error::format(&path, cause),
-        other => other,
-    })
+    AnyFitted::from_record(&read_model(&path)?).map_err(in_file(path.as_ref()))
 }
 
 impl<M: ?Sized> Deref for Fitted<M> {
@@ -207,7 +169,7 @@ impl<M: ?Sized> DerefMut for Fitted<M> {
 impl<M: Model + ?Sized> fmt::Display for Fitted<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} of a {} tensor", self.method, shape_text(&self.input.shape))?;
-        let lines = [self.model.highlights(), self.report.highlights()].concat();
+        let lines = self.all_highlights();
         let width = lines.iter().map(|(title, _)| title.len()).max().unwrap_or(0);
         lines.iter().try_for_each(|(title, text)| write!(f, "\n  {title:width$}  {text}"))
     }

@@ -25,9 +25,10 @@ mod cp;
 mod devices;
 mod eeg;
 mod engine;
-mod files;
+mod export;
 mod fitted;
 mod methods;
+mod new_data;
 mod options;
 mod page;
 mod prepare;
@@ -60,3 +61,14 @@ pub use tenfold_gpu::{AdapterInfo, AdapterKind, Gpu, wgpu};
 pub use tenfold_io::{self as io, Selection, open};
 pub use tune::{Timed, TuneSettings, Tuned, TunedKernel, tune};
 pub use verify::{Verification, verify};
+
+/// The manual's examples in Rust, which run as this crate's doctests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../../docs/cocluster.md")]
+    mod cocluster {}
+    #[doc = include_str!("../../../docs/rust.md")]
+    mod rust {}
+    #[doc = concat!("```\n", include_str!("../examples/own_device.rs"), "```")]
+    mod own_device {}
+}

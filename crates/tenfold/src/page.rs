@@ -48,7 +48,7 @@ impl<M: Model + ?Sized> Fitted<M> {
             factors: self.components()?,
             record: self.to_record(),
             history: &self.report.fit.history,
-            highlights: [self.model.highlights(), self.report.highlights()].concat(),
+            highlights: self.all_highlights(),
         })
     }
 }

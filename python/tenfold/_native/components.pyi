@@ -1,6 +1,5 @@
-# What crates/python/src/components.rs registers.
-
 from collections.abc import Sequence
+from typing import Any
 
 from .._arguments import Modes, Options
 from . import Model, Tensor
@@ -8,7 +7,7 @@ from . import Model, Tensor
 def remove_components(model: Model, x: Tensor, which: Sequence[int], run: Options) -> Tensor: ...
 def running_new(variables: int) -> Model: ...
 def running_change(
-    model: Model, x: Tensor, mode: Modes | None, adds: bool, run: Options
+    model: Model, x: Tensor, mode: Modes | None, adds: bool, eeg: list[dict[str, Any]], run: Options
 ) -> Model: ...
 def running_merge(model: Model, other: Model) -> Model: ...
 def running_fit(model: Model, components: float | str, whiten: bool) -> Model: ...

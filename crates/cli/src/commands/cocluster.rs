@@ -22,12 +22,13 @@ impl Command {
     pub fn run(self, printer: Printer) -> Result<()> {
         match self {
             Self::Cocluster(command) => command.run("cocluster", None, printer),
-            Self::SelectFeatures(FitCommand { settings, input, fitting }) => {
-                let SelectFeatures { classes, keep, mode } = settings;
+            Self::SelectFeatures(command) => {
+                let SelectFeatures { classes, keep, mode } = &command.settings;
                 let settings =
-                    json!({ "classes": read_classes(&classes)?, "keep": keep, "mode": mode });
-                let paths = [input.paths(), &[classes]].concat();
-                fitting.run(&input.open()?, &paths, ("select_features", &settings, None), printer)
+                    json!({ "classes": read_classes(classes)?, "keep": keep, "mode": mode });
+                let mut input = command.open()?;
+                input.paths.push(classes.clone());
+                command.fitting.run(&input, ("select_features", &settings, None), printer)
             }
         }
         .map(drop)

@@ -1,16 +1,11 @@
-//! `cp`, `rank` and `transform`.
-
-use std::path::PathBuf;
+//! `cp` and `rank`.
 
 use clap::{Args, Subcommand};
 use serde::Serialize;
-use serde_json::json;
-use tenfold::io::Output;
-use tenfold::{Nonnegative, Result, shape_text};
+use tenfold::{Nonnegative, Result};
 
-use super::eeg::Recording;
-use crate::arguments::{Running, Start, Stopping, modes};
-use crate::fitting::{FitCommand, about};
+use crate::arguments::{Start, Stopping, modes};
+use crate::fitting::FitCommand;
 use crate::print::Printer;
 
 #[derive(Subcommand)]
@@ -19,8 +14,6 @@ pub enum Command {
     Cp(FitCommand<Cp>),
     /// Compare CP models of each rank, and recommend one
     Rank(FitCommand<Rank>),
-    /// Write the features of new data under a fitted model
-    Transform(Transform),
 }
 
 impl Command {
@@ -28,7 +21,6 @@ impl Command {
         match self {
             Self::Cp(cp) => cp.run("cp", cp.settings.start.init.as_deref(), printer).map(drop),
             Self::Rank(rank) => rank.run("rank", None, printer).map(drop),
-            Self::Transform(transform) => transform.run(printer),
         }
     }
 }
@@ -82,35 +74,4 @@ pub struct Rank {
     #[command(flatten)]
     #[serde(flatten)]
     search: Search,
-}
-
-#[derive(Args)]
-pub struct Transform {
-    /// A model file
-    model: PathBuf,
-    /// The file to write
-    #[arg(short, long, value_name = "OUT.npy")]
-    output: PathBuf,
-    /// The axis that counts the new samples, if not the one whose length differs from the model's
-    #[arg(long, value_name = "N")]
-    mode: Option<usize>,
-    #[command(flatten)]
-    input: Recording,
-    #[command(flatten)]
-    running: Running,
-}
-
-impl Transform {
-    fn run(self, printer: Printer) -> Result<()> {
-        let (model, x, paths) =
-            (tenfold::load(&self.model)?, self.input.open()?, self.input.paths());
-        let inputs = Vec::from_iter(paths.iter().chain([&self.model]));
-        let output = Output::create(&self.output, &inputs)?;
-        let features = model.transform(&x, self.mode, &self.running.options());
-        let features = features.map_err(|error| about(paths, error))?;
-        output.write_tensor(&features)?;
-        let text =
-            format!("wrote {} features to {}", shape_text(features.shape()), self.output.display());
-        printer.print(&json!({ "shape": features.shape(), "dtype": features.element() }), text)
-    }
 }

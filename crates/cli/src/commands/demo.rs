@@ -11,7 +11,6 @@ use serde_json::json;
 use tenfold::ndarray::{Array1, Array2, Array3, ArrayView1, s};
 use tenfold::{Axis, AxisKind, Metadata, Result, Tensor, Tucker};
 
-use crate::commands::components::say;
 use crate::fitting::Fitting;
 use crate::print::{Printer, table};
 
@@ -52,12 +51,12 @@ impl Demo {
         let mut rng = Pcg64::seed_from_u64(0);
         let planted = [scalp_maps(), spectra(), time_courses(&mut rng)];
         let x = spectrogram(&planted, &mut rng);
-        say(printer, "Four rhythms and noise, as EEG power by channel, frequency and time.\n")?;
+        printer.say("Four rhythms and noise, as EEG power by channel, frequency and time.\n")?;
         let settings = json!({ "ranks": [RHYTHMS.len()], "methods": METHODS });
-        let fitted = self.fitting.run(&x, &[], ("mwca", &settings, None), printer)?;
+        let fitted = self.fitting.run(&x.clone().into(), ("mwca", &settings, None), printer)?;
         let whole = fitted.shape().is_some_and(|shape| shape == x.shape());
         match fitted.as_model::<Tucker>().filter(|_| whole) {
-            Some(model) => say(printer, &comparison(&planted, model)),
+            Some(model) => printer.say(&comparison(&planted, model)),
             None => Ok(()),
         }
     }

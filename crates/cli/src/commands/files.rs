@@ -1,59 +1,27 @@
-//! The input of every command, and `info`, `convert` and `export`.
+//! `info`, `convert` and `export`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use serde_json::json;
-use tenfold::io::{Output, TensorFormat};
-use tenfold::{Axis, Metadata, Result, Selection, Tensor, shape_text};
+use tenfold::{Axis, Metadata, Result, shape_text};
 
-use crate::fitting::about;
+use crate::input::{Files, about};
+use crate::output::tensor_output;
 use crate::print::{Printer, table};
 
 /// The labels that `info` shows of a list.
 const SHOWN: usize = 8;
 
-/// The files that a command reads.
-#[derive(Args)]
-pub struct Input {
-    /// A recording, scan, stack, array, table or folder of images. Several of one shape stack
-    /// along a new first axis
-    #[arg(value_name = "INPUT", required = true)]
-    paths: Vec<PathBuf>,
-    /// The array to read, in a file that holds several
-    #[arg(long, value_name = "NAME", help_heading = "Reading")]
-    variable: Option<String>,
-    /// The channels to read: names such as Fz,Cz, a type such as eeg, a rate such as 256Hz, or all
-    #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = "Reading")]
-    channels: Option<Vec<String>>,
-}
-
-impl Input {
-    pub fn open(&self) -> Result<Tensor<'static>> {
-        let selection =
-            Selection { variable: self.variable.clone(), channels: self.channels.clone() };
-        tenfold::io::open_all(&self.paths, &selection)
-    }
-
-    pub fn paths(&self) -> &[PathBuf] {
-        &self.paths
-    }
-
-    /// Whether `--channels` was given.
-    pub fn picks_channels(&self) -> bool {
-        self.channels.is_some()
-    }
-}
-
 #[derive(Subcommand)]
 pub enum Command {
     /// Describe a tensor file or a model
-    Info(Input),
+    Info(Files),
     /// Write a tensor in another format
     Convert {
         #[command(flatten)]
-        input: Input,
+        input: Files,
         /// The file to write: .npy, .npz, .edf, .bdf, .nii, .nii.gz, .csv or .tsv
         #[arg(short, long, value_name = "OUT")]
         output: PathBuf,
@@ -76,8 +44,7 @@ impl Command {
         match self {
             Self::Info(input) => info(&input, printer),
             Self::Convert { input, output: path } => {
-                TensorFormat::of(&path)?;
-                let (output, x) = (Output::create(&path, input.paths())?, input.open()?);
+                let (output, x) = (tensor_output(&path, input.paths())?, input.open()?);
                 output.write_tensor(&x)?;
                 let text =
                     format!("wrote a {} tensor to {}", shape_text(x.shape()), path.display());
@@ -96,7 +63,7 @@ impl Command {
     }
 }
 
-fn info(input: &Input, printer: Printer) -> Result<()> {
+fn info(input: &Files, printer: Printer) -> Result<()> {
     if let ([path], None) = (input.paths(), &input.variable)
         && tenfold::io::is_model(path)
     {

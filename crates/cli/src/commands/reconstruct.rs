@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
-use tenfold::io::{Output, TensorFormat};
 use tenfold::{Result, shape_text};
 
 use crate::arguments::Running;
-use crate::fitting::about;
+use crate::input::about;
+use crate::output::tensor_output;
 use crate::print::Printer;
 
 #[derive(Args)]
@@ -25,8 +25,7 @@ pub struct Reconstruct {
 impl Reconstruct {
     pub fn run(self, printer: Printer) -> Result<()> {
         let (model, inputs) = (tenfold::load(&self.model)?, std::slice::from_ref(&self.model));
-        TensorFormat::of(&self.output)?;
-        let output = Output::create(&self.output, inputs)?;
+        let output = tensor_output(&self.output, inputs)?;
         let options = self.running.options();
         let x = model.reconstruct_lazily(&options).map_err(|error| about(inputs, error))?;
         output.write_tensor(&x)?;

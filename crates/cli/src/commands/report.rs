@@ -8,7 +8,7 @@ use serde_json::json;
 use tenfold::Result;
 use tenfold::io::Output;
 
-use crate::fitting::about;
+use crate::input::about;
 use crate::print::Printer;
 
 #[derive(Args)]

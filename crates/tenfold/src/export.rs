@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tenfold_core::{Axis, AxisKind, Layout, Metadata, Result, Tensor, ensure};
-use tenfold_decompose::{Factor, Model};
+use tenfold_decompose::{Factor, Model, khatri_rao};
 use tenfold_io::{Output, TensorFormat, write_table};
 
 use crate::Fitted;
@@ -86,7 +86,7 @@ impl<M: Model + ?Sized> Fitted<M> {
             }
         };
         if !factors.iter().any(is_map) && name.is_none() {
-            factors.extend(self.outer_maps(&factors, &space));
+            factors.extend(self.outer_maps(&factors, &space)?);
         }
         factors.retain(is_map);
         ensure!(
@@ -100,19 +100,19 @@ impl<M: Model + ?Sized> Fitted<M> {
     }
 
     /// CP's maps: the outer product of each component's vectors over the axes of space.
-    fn outer_maps(&self, factors: &[Factor], space: &[usize]) -> Option<Factor> {
+    fn outer_maps(&self, factors: &[Factor], space: &[usize]) -> Result<Option<Factor>> {
         let over = |axis: &usize| {
-            factors.iter().find(|factor| factor.axes == [*axis]).map(|factor| factor.values.clone())
+            factors.iter().find(|factor| factor.axes == [*axis]).map(|factor| factor.values.view())
         };
-        let vectors: Vec<_> =
-            space.iter().map(over).collect::<Option<_>>().filter(|_| self.method == "cp")?;
-        let values = vectors.into_iter().reduce(|slow, fast| {
-            let (rows, shape) = (fast.nrows(), (slow.nrows() * fast.nrows(), slow.ncols()));
-            ndarray::Array2::from_shape_fn(shape, |(row, k)| {
-                slow[[row / rows, k]] * fast[[row % rows, k]]
-            })
-        })?;
-        Some(Factor { name: "maps".into(), axes: space.to_vec(), values })
+        let vectors: Option<Vec<_>> = space.iter().map(over).collect();
+        let Some(vectors) = vectors.filter(|all| self.method == "cp" && !all.is_empty()) else {
+            return Ok(None);
+        };
+        Ok(Some(Factor {
+            name: "maps".into(),
+            axes: space.to_vec(),
+            values: khatri_rao(&vectors)?,
+        }))
     }
 }
 

@@ -1,1 +1,0 @@
-# What crates/python/src/cocluster.rs registers.
