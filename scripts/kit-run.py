@@ -90,7 +90,7 @@ def main(results_file: Path, scratch: Path) -> bool:
     step("GPU tests", [KIT / "tests/gpu"], 120)
     step("CPU tests", [KIT / "tests/cpu"], 30)
     step("bench", [TENFOLD, "bench", "--json"], 70)
-    step("tune", ["env", f"TENFOLD_CACHE_DIR={scratch}", TENFOLD, "tune", "--json"], 60)
+    step("tune", ["env", f"TENFOLD_CACHE_DIR={scratch}", TENFOLD, "tune", "--json"], 90)
     if gpu["kind"] == "software":
         race("race on the software adapter", "--device gpu --size small", 0.5)
         race("race on the CPU", "--device cpu --size small", 1)

@@ -1,74 +1,89 @@
-//! The kernels, and their source.
-
-use std::hash::{Hash, Hasher};
-use std::sync::LazyLock;
-
-use minijinja::{Environment, UndefinedBehavior, context};
-use tenfold_core::FLOOR;
+//! The kernels, and which of them suits a size.
 
 use crate::Shape;
-use crate::choices::CODES;
 
-/// One compute shader. Each is described at the top of its file in `wgsl/`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kernel {
-    /// A mode product.
-    Product(Shape),
-    /// A product, set against the data.
-    Residual(Shape),
-    /// A Gram matrix.
-    Gram(Shape),
-    /// A whole sweep.
-    Sweep(Shape),
-    /// A whole comparison, with its update.
-    Compare(Shape),
-    /// The gradient of a comparison's loss by the weights, along a mode of any length.
-    WeightsGradient(Shape),
-    /// Its gradient by the basis.
-    BasisGradient(Shape),
-    /// A contraction that keeps a component axis.
-    Contract,
-    /// A map of a companion, entry by entry.
-    Map,
-    /// Coordinate descent at any rank.
-    Coordinate,
-    /// The total of partial sums.
-    Reduce,
-    /// A copy between a page and a packed tile.
-    Transfer,
-    /// A summary of a page.
-    Scan,
-    /// The measure of a device's bandwidth and arithmetic.
-    Ceiling,
-}
+/// The panels of rows that a long sweep keeps sums for.
+pub(crate) const LONG_SWEEP_PANELS: usize = 4;
 
-macro_rules! templates {
-    ($folder:literal: $($name:literal)+) => {
-        [$(($name, include_str!(concat!("../wgsl/", $folder, $name, ".wgsl")))),+]
+macro_rules! kinds {
+    ($($(#[$doc:meta])+ $kind:ident = $file:literal,)+) => {
+        /// What a kernel computes. Each is described at the top of its file in `wgsl/`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Kind { $($(#[$doc])+ $kind,)+ }
+
+        impl Kind {
+            pub(crate) const ALL: &[Self] = &[$(Self::$kind),+];
+
+            /// The name of its file.
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$kind => $file,)+ }
+            }
+
+            pub(crate) const fn template(self) -> &'static str {
+                match self { $(Self::$kind => include_str!(concat!("../wgsl/", $file, ".wgsl")),)+ }
+            }
+        }
     };
 }
 
-const KERNELS: &[(&str, &str)] = &templates!("": "product" "residual" "gram" "sweep" "compare"
-    "weights_gradient" "basis_gradient" "contract" "map" "coordinate" "reduce" "transfer" "scan"
-    "ceiling");
+kinds! {
+    /// A mode product.
+    Product = "product",
+    /// A product, set against the data.
+    Residual = "residual",
+    /// A Gram matrix.
+    Gram = "gram",
+    /// A whole sweep.
+    Sweep = "sweep",
+    /// A whole sweep with a contrast, along a mode that takes several panels.
+    LongSweep = "long_sweep",
+    /// A whole comparison, with its update.
+    Compare = "compare",
+    /// The gradient of a comparison's loss by the weights, along a mode of any length.
+    WeightsGradient = "weights_gradient",
+    /// Its gradient by the basis.
+    BasisGradient = "basis_gradient",
+    /// A contraction that keeps a component axis.
+    Contract = "contract",
+    /// A map of a companion, entry by entry.
+    Map = "map",
+    /// Coordinate descent at any rank.
+    Coordinate = "coordinate",
+    /// The total of partial sums.
+    Reduce = "reduce",
+    /// A copy between a page and a packed tile.
+    Transfer = "transfer",
+    /// A summary of a page.
+    Scan = "scan",
+    /// The measure of a device's bandwidth and arithmetic.
+    Ceiling = "ceiling",
+}
 
-const INCLUDES: &[(&str, &str)] = &templates!("include/": "blocks" "elements" "fused" "gradient"
-    "launch" "losses" "maps" "multiply" "outer" "panels" "stored" "tile" "wide");
+/// One compute shader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Kernel {
+    /// What it computes.
+    pub kind: Kind,
+    /// Its tile.
+    pub shape: Shape,
+}
 
-static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
-    let mut templates = Environment::new();
-    templates.set_trim_blocks(true);
-    templates.set_keep_trailing_newline(true);
-    templates.set_undefined_behavior(UndefinedBehavior::Strict);
-    // `columns("f(a[#])")` is the block whose column `#` is that expression.
-    templates.add_function("columns", |column: &str| {
-        format!("mat4x4f({})", ["0", "1", "2", "3"].map(|at| column.replace('#', at)).join(", "))
-    });
-    for (name, source) in KERNELS.iter().chain(INCLUDES) {
-        templates.add_template(name, source).expect("the tests parse every template");
+impl Kind {
+    fn kernels(self) -> impl Iterator<Item = Kernel> {
+        self.shapes().iter().map(move |&shape| Kernel { kind: self, shape })
     }
-    templates
-});
+
+    /// The kernel of a kind that has one shape.
+    pub const fn kernel(self) -> Kernel {
+        Kernel { kind: self, shape: self.shapes()[0] }
+    }
+
+    /// Its smallest kernel that holds `rank` components, or else its largest.
+    pub fn for_rank(self, rank: usize) -> Kernel {
+        let holding = self.kernels().find(|kernel| kernel.shape.bands(rank) == 1);
+        holding.or_else(|| self.kernels().last()).expect("every kind has a shape")
+    }
+}
 
 impl Kernel {
     /// Every kernel, at every shape of the table and of its variants.
@@ -81,76 +96,42 @@ impl Kernel {
 
     /// Every kernel, at every shape of the table.
     pub fn standard() -> impl Iterator<Item = Self> {
-        let products =
-            Shape::PRODUCT.into_iter().flat_map(|s| [Self::Product(s), Self::Residual(s)]);
-        let fused = Shape::FUSED.into_iter().flat_map(|s| [Self::Sweep(s), Self::Compare(s)]);
-        let plain = [
-            Self::Contract,
-            Self::Map,
-            Self::Coordinate,
-            Self::Reduce,
-            Self::Transfer,
-            Self::Scan,
-            Self::Ceiling,
-        ];
-        let fused = fused.chain([Self::Sweep(Shape::LARGE_SWEEP)]);
-        let gradients = Shape::GRADIENT
-            .into_iter()
-            .flat_map(|s| [Self::WeightsGradient(s), Self::BasisGradient(s)]);
-        products.chain(Shape::GRAM.map(Self::Gram)).chain(fused).chain(gradients).chain(plain)
+        Kind::ALL.iter().flat_map(|kind| kind.kernels())
     }
 
-    /// The kernels of one `kind` that hold whole fibres of `rows` values, best first for `rank`
+    /// The kernel that sums a `rows × rank` Gram matrix for the least padded work.
+    pub fn gram(rows: usize, rank: usize, symmetric: bool) -> Self {
+        /// Staging a block costs about as much as this many products of blocks.
+        const STAGING: usize = 4;
+        let cost = |Self { shape, .. }: &Self| {
+            let (down, across) = (rows.div_ceil(4 * shape.rows), shape.bands(rank));
+            let parts = if symmetric { down * (down + 1) / 2 } else { down * across };
+            parts * (shape.rows * shape.rank + STAGING * (shape.rows + shape.rank))
+        };
+        let usable = Kind::Gram.kernels().filter(|k| !symmetric || k.shape.rows == k.shape.rank);
+        usable.min_by_key(cost).expect("the table has square shapes")
+    }
+
+    /// The kernels of these `kinds` that take whole fibres of `rows` values, best first for `rank`
     /// components. Those that must take the components in bands come last.
-    pub fn fused(kind: fn(Shape) -> Self, rows: usize, rank: usize) -> Vec<Self> {
-        let fits =
-            |kernel: &Self| *kernel == kind(kernel.shape()) && 4 * kernel.shape().rows >= rows;
-        let mut kernels = Vec::from_iter(Self::standard().filter(fits));
+    pub fn fused(kinds: &[Kind], rows: usize, rank: usize) -> Vec<Self> {
+        let kernels = kinds.iter().flat_map(|kind| kind.kernels());
+        let mut kernels = Vec::from_iter(kernels.filter(|kernel| kernel.longest_mode() >= rows));
         kernels.sort_by_key(|kernel| {
-            let bands = kernel.shape().bands(rank);
-            (bands > 1, kernel.shape().rows, bands)
+            let bands = kernel.shape.bands(rank);
+            (bands > 1, kernel.longest_mode(), bands)
         });
         kernels
     }
 
-    /// Feeds `hasher` all that decides what the kernels are.
-    pub fn hash_sources(hasher: &mut impl Hasher) {
-        (KERNELS, INCLUDES, Vec::from_iter(Self::all())).hash(hasher);
+    fn longest_mode(self) -> usize {
+        4 * self.shape.rows * if self.kind == Kind::LongSweep { LONG_SWEEP_PANELS } else { 1 }
     }
 
-    /// The name of its file.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Product(_) => "product",
-            Self::Residual(_) => "residual",
-            Self::Gram(_) => "gram",
-            Self::Sweep(_) => "sweep",
-            Self::Compare(_) => "compare",
-            Self::WeightsGradient(_) => "weights_gradient",
-            Self::BasisGradient(_) => "basis_gradient",
-            Self::Contract => "contract",
-            Self::Map => "map",
-            Self::Coordinate => "coordinate",
-            Self::Reduce => "reduce",
-            Self::Transfer => "transfer",
-            Self::Scan => "scan",
-            Self::Ceiling => "ceiling",
-        }
-    }
-
-    /// Its tile. A kernel that does not tile has only a number of threads.
-    pub fn shape(self) -> Shape {
-        match self {
-            Self::Product(shape)
-            | Self::Residual(shape)
-            | Self::Gram(shape)
-            | Self::Sweep(shape)
-            | Self::Compare(shape)
-            | Self::WeightsGradient(shape)
-            | Self::BasisGradient(shape) => shape,
-            Self::Map | Self::Coordinate => Shape { threads: 64, ..Shape::default() },
-            _ => Shape { threads: 128, ..Shape::default() },
-        }
+    /// Whether a pass has another way on a device that cannot run this standard kernel.
+    pub fn is_optional(self) -> bool {
+        use Kind::{BasisGradient, Compare, LongSweep, Sweep, WeightsGradient};
+        matches!(self.kind, Sweep | LongSweep | Compare | WeightsGradient | BasisGradient)
     }
 
     /// The most workgroup memory that it takes, in bytes.
@@ -158,32 +139,18 @@ impl Kernel {
         self.shared_blocks() * size_of::<[f32; 16]>()
     }
 
-    fn shared_blocks(self) -> usize {
-        let Shape { rows, rank, width, threads, .. } = self.shape();
+    pub(crate) fn shared_blocks(self) -> usize {
+        let Shape { rows, rank, width, threads, .. } = self.shape;
         let (first, second, fold) = ((rows + 1) * width, (rank + 1) * width, threads / 2);
-        match self {
-            Self::Product(_) | Self::Residual(_) => first + rank * rows,
-            Self::Gram(_) | Self::WeightsGradient(_) | Self::BasisGradient(_) => first + second,
+        match self.kind {
+            Kind::Product | Kind::Residual => first + rank * rows,
+            Kind::Gram | Kind::WeightsGradient | Kind::BasisGradient => first + second,
             // Only threads that share a block of the projection fold while the panels are in use.
-            Self::Sweep(_) | Self::Compare(_) => {
+            Kind::Sweep | Kind::LongSweep | Kind::Compare => {
                 first + second + if threads > rank * width { fold } else { 0 }
             }
-            _ => fold,
+            _ => 0,
         }
-    }
-
-    /// Its WGSL, whose entry point is `main`.
-    pub fn source(self) -> String {
-        let Shape { rows, rank, width, threads, tall, wide, subgroups } = self.shape();
-        let values = context! {
-            rows, rank, width, threads, tall, wide, subgroups,
-            // Above rank 32 arithmetic is the limit, so a step of a loop takes more of it.
-            unroll => if rank > 8 { 2 } else { 1 },
-            shared_blocks => self.shared_blocks(),
-            codes => CODES,
-            floor => format!("{FLOOR:e}"),
-        };
-        let rendered = TEMPLATES.get_template(self.name()).and_then(|file| file.render(values));
-        rendered.expect("the tests render every kernel")
+        .max(fold)
     }
 }

@@ -1,7 +1,9 @@
-//! The table of tile shapes, and how one is picked.
+//! The table of tile shapes.
+
+use crate::Kind;
 
 /// How a workgroup tiles its work, in blocks of 4 × 4 values.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     /// The rows of the tensor in a panel.
     pub rows: usize,
@@ -15,6 +17,10 @@ pub struct Shape {
     pub tall: usize,
     /// Its width.
     pub wide: usize,
+    /// The products of blocks in one step of a fused kernel's inner loops.
+    pub unroll: usize,
+    /// The values in one load of a scan, or of a run of `f32` that is not aligned: 4 or 1.
+    pub lanes: usize,
     /// Whether it adds across threads with subgroup operations.
     pub subgroups: bool,
 }
@@ -24,73 +30,76 @@ pub(crate) const fn shape(
     threads: usize,
     [tall, wide]: [usize; 2],
 ) -> Shape {
-    Shape { rows, rank, width, threads, tall, wide, subgroups: false }
+    // Above rank 32 arithmetic is the limit, so a step of a loop takes more of it.
+    let unroll = if rank > 8 { 2 } else { 1 };
+    Shape { rows, rank, width, threads, tall, wide, unroll, lanes: 4, subgroups: false }
+}
+
+const PRODUCT: &[Shape] = &[
+    shape([4, 2, 32], 64, [1, 1]),
+    shape([4, 4, 32], 128, [1, 1]),
+    shape([4, 8, 32], 128, [2, 1]),
+    shape([4, 16, 32], 128, [2, 2]),
+];
+
+const GRAM: &[Shape] = &[
+    shape([2, 2, 32], 64, [1, 1]),
+    shape([4, 4, 16], 64, [1, 1]),
+    shape([8, 8, 8], 64, [2, 2]),
+    shape([16, 4, 8], 64, [2, 1]),
+    shape([16, 8, 8], 64, [2, 2]),
+    shape([16, 16, 4], 64, [2, 2]),
+];
+
+const SWEEP: &[Shape] = &[
+    shape([4, 4, 16], 64, [1, 1]),
+    shape([8, 8, 8], 64, [1, 1]),
+    shape([16, 4, 8], 128, [1, 1]),
+    shape([16, 16, 4], 128, [2, 1]),
+    shape([32, 8, 4], 128, [2, 1]),
+    shape([32, 16, 4], 128, [2, 2]),
+    shape([64, 4, 4], 256, [1, 1]),
+    shape([64, 8, 4], 256, [2, 1]),
+];
+
+const LONG_SWEEP: &[Shape] = &[shape([32, 8, 8], 256, [1, 1])];
+
+// A comparison may keep two sets of sums, so its tiles stop sooner than a sweep's.
+const COMPARE: &[Shape] = &[
+    shape([4, 4, 16], 128, [1, 1]),
+    shape([8, 8, 8], 128, [1, 1]),
+    shape([16, 4, 8], 128, [1, 1]),
+    shape([16, 16, 4], 128, [2, 1]),
+    shape([32, 8, 4], 256, [1, 1]),
+    shape([64, 4, 4], 256, [1, 1]),
+    shape([64, 8, 4], 256, [2, 1]),
+];
+
+const GRADIENT: &[Shape] = &[
+    shape([16, 4, 8], 128, [1, 1]),
+    shape([16, 8, 8], 128, [1, 1]),
+    shape([16, 16, 4], 64, [2, 2]),
+    shape([16, 32, 4], 128, [2, 2]),
+    shape([16, 64, 4], 256, [2, 2]),
+];
+
+impl Kind {
+    /// Its shapes, by rising size. A kernel that does not tile has only a number of threads.
+    pub(crate) const fn shapes(self) -> &'static [Shape] {
+        match self {
+            Self::Product | Self::Residual => PRODUCT,
+            Self::Gram => GRAM,
+            Self::Sweep => SWEEP,
+            Self::LongSweep => LONG_SWEEP,
+            Self::Compare => COMPARE,
+            Self::WeightsGradient | Self::BasisGradient => GRADIENT,
+            Self::Map | Self::Coordinate => const { &[shape([0; 3], 64, [0; 2])] },
+            _ => const { &[shape([0; 3], 128, [0; 2])] },
+        }
+    }
 }
 
 impl Shape {
-    /// The shapes of a product, by rising rank.
-    pub const PRODUCT: [Self; 4] = [
-        shape([4, 2, 32], 64, [1, 1]),
-        shape([4, 4, 32], 128, [1, 1]),
-        shape([4, 8, 32], 128, [2, 1]),
-        shape([4, 16, 32], 128, [2, 2]),
-    ];
-
-    /// The shapes of a Gram matrix.
-    pub const GRAM: [Self; 6] = [
-        shape([2, 2, 32], 64, [1, 1]),
-        shape([4, 4, 16], 64, [1, 1]),
-        shape([8, 8, 8], 64, [2, 2]),
-        shape([16, 4, 8], 64, [2, 1]),
-        shape([16, 8, 8], 64, [2, 2]),
-        shape([16, 16, 4], 64, [2, 2]),
-    ];
-
-    /// The shapes of a fused sweep or comparison, by rising size.
-    pub const FUSED: [Self; 7] = [
-        shape([4, 4, 16], 64, [1, 1]),
-        shape([8, 8, 8], 64, [1, 1]),
-        shape([16, 4, 8], 128, [1, 1]),
-        shape([16, 16, 4], 128, [2, 1]),
-        shape([32, 8, 4], 128, [2, 1]),
-        shape([64, 4, 4], 256, [1, 1]),
-        shape([64, 8, 4], 256, [2, 1]),
-    ];
-
-    /// One more shape for a sweep. A comparison has no registers for two such sets of sums.
-    pub const LARGE_SWEEP: Self = shape([32, 16, 4], 128, [2, 2]);
-
-    /// The shapes of a gradient along a mode of any length, by rising rank.
-    pub const GRADIENT: [Self; 3] = [
-        shape([16, 4, 8], 128, [1, 1]),
-        shape([16, 8, 8], 128, [1, 1]),
-        shape([16, 16, 4], 64, [2, 2]),
-    ];
-
-    /// The shape for a gradient with `rank` components, if one holds them all.
-    pub fn of_gradient(rank: usize) -> Option<Self> {
-        Self::GRADIENT.into_iter().find(|shape| shape.bands(rank) == 1)
-    }
-
-    /// The shape for a product whose fibres have `rank` values.
-    pub fn of_product(rank: usize) -> Self {
-        let [.., largest] = Self::PRODUCT;
-        Self::PRODUCT.into_iter().find(|shape| 4 * shape.rank >= rank).unwrap_or(largest)
-    }
-
-    /// The shape that sums a `rows × rank` Gram matrix for the least padded work.
-    pub fn of_gram(rows: usize, rank: usize, symmetric: bool) -> Self {
-        /// Staging a block costs about as much as this many products of blocks.
-        const STAGING: usize = 4;
-        let cost = |shape: &Self| {
-            let (down, across) = (rows.div_ceil(4 * shape.rows), rank.div_ceil(4 * shape.rank));
-            let parts = if symmetric { down * (down + 1) / 2 } else { down * across };
-            parts * (shape.rows * shape.rank + STAGING * (shape.rows + shape.rank))
-        };
-        let usable = Self::GRAM.into_iter().filter(|shape| !symmetric || shape.rows == shape.rank);
-        usable.min_by_key(cost).expect("the table has square shapes")
-    }
-
     /// The workgroups that it takes to cover `rank` components.
     pub const fn bands(self, rank: usize) -> usize {
         rank.div_ceil(4 * self.rank)

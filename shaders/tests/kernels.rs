@@ -13,7 +13,7 @@ fn validated(kernel: Kernel) -> (Module, ModuleInfo) {
     let module = naga::front::wgsl::parse_str(&source)
         .unwrap_or_else(|error| panic!("{kernel:?}: {}", error.emit_to_string(&source)));
     let mut capabilities = Capabilities::default();
-    capabilities.set(Capabilities::SUBGROUP, kernel.shape().subgroups);
+    capabilities.set(Capabilities::SUBGROUP, kernel.shape.subgroups);
     let info = Validator::new(ValidationFlags::all(), capabilities)
         .validate(&module)
         .unwrap_or_else(|error| panic!("{kernel:?}: {}", error.emit_to_string(&source)));
@@ -59,9 +59,9 @@ fn structs_and_workgroup_memory_are_as_the_host_believes() {
             module.global_variables.iter().filter(|(_, v)| v.space == AddressSpace::WorkGroup);
         let bytes: u32 = shared.map(|(_, v)| module.types[v.ty].inner.size(module.to_ctx())).sum();
         assert!(bytes as usize <= kernel.workgroup_bytes(), "{kernel:?}");
-        // Only variants and fused kernels have a fallback, so the rest must fit wgpu's default limit.
-        let optional = matches!(kernel, Kernel::Sweep(_) | Kernel::Compare(_))
-            || !Kernel::standard().any(|standard| standard == kernel);
+        // A kernel with no fallback must fit wgpu's default limit.
+        let optional =
+            kernel.is_optional() || !Kernel::standard().any(|standard| standard == kernel);
         assert!(
             kernel.workgroup_bytes() <= if optional { 32 << 10 } else { 16 << 10 },
             "{kernel:?}"

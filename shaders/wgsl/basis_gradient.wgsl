@@ -8,7 +8,7 @@
 @compute @workgroup_size(THREADS)
 fn main(launch: Launch) {
     let thread = launch.thread;
-    let group = group_of(launch.place, launch.grid);
+    let group = group_of(launch);
     if group >= params.groups {
         return;
     }

@@ -15,7 +15,7 @@ struct Ceiling {
 
 @compute @workgroup_size(THREADS)
 fn main(launch: Launch) {
-    let at = group_of(launch.place, launch.grid) * THREADS + launch.thread;
+    let at = group_of(launch) * THREADS + launch.thread;
     if at >= params.vectors {
         return;
     }

@@ -7,48 +7,63 @@
 {{ outer("numerator") }}
 {{ outer("denominator") }}
 
+// Updates the weights, in `out` and in the second panel.
+fn step_weights(thread: u32, start: u32, up: Block, down: Block) {
+    let own = owned(thread);
+    var h = Block();
+    if thread < OWNERS {
+        let fibres = locate(start + own.y);
+        h = multiplicative_step(published(thread), up, down, own.x, fibres);
+        store_out(0, own.x, fibres, h);
+        count_weights(h);
+    }
+    publish(thread, h);
+}
+
 @compute @workgroup_size(THREADS)
 fn main(launch: Launch) {
     let thread = launch.thread;
-    let group = group_of(launch.place, launch.grid);
+    let group = group_of(launch);
     if group >= params.groups {
         return;
     }
     let own = owned(thread);
     let end = min((group + 1) * params.chunk, params.blocks);
     for (var start = group * params.chunk; start < end; start += WIDTH) {
-        let fibres = locate(start + own.y);
         var h = Block();
         if thread < OWNERS {
-            h = load_out(own.x, fibres);
-        }
-        publish(thread, h);
-        stage_gradient(thread, 0, start, true, params.measure != 0);
-        let up = project(thread, 0);
-        var down = Block();
-        if DENOMINATOR {
-            stage_gradient(thread, 0, start, false, false);
-            down = project(thread, 0);
-        }
-        if thread < OWNERS {
-            h = multiplicative_step(h, up, down, own.x, fibres);
-            store_out(0, own.x, fibres, h);
-            count_weights(h);
+            h = load_out(own.x, locate(start + own.y));
         }
         publish(thread, h);
 
-        let count = min(WIDTH, end - start);
-        stage_gradient(thread, 0, start, true, false);
-        numerator_add(thread, count, SECOND_PANEL);
-        if DENOMINATOR {
-            stage_gradient(thread, 0, start, false, false);
-            denominator_add(thread, count, SECOND_PANEL);
+        // The gradient's parts are projected, and after the step formed anew and summed. In a loop
+        // they are compiled once, and hold no registers from one to the next.
+        var up = Block();
+        for (var turn = 0u; turn < 2 * gradient_parts(); turn++) {
+            let want_u = turn % gradient_parts() == 0;
+            stage_gradient(thread, 0, start, want_u, params.measure != 0 && turn == 0);
+            if turn >= gradient_parts() {
+                let count = min(WIDTH, end - start);
+                numerator_add(thread, select(0, count, want_u), SECOND_PANEL);
+                if DENOMINATOR {
+                    denominator_add(thread, select(count, 0, want_u), SECOND_PANEL);
+                }
+                continue;
+            }
+            var down = project(thread, 0);
+            if want_u {
+                up = down;
+                down = Block();
+            }
+            if turn == gradient_parts() - 1 {
+                step_weights(thread, start, up, down);
+            }
         }
     }
 
     let size = vec2u(params.matrix.columns, params.matrix.rows);
     let first = group * (gradient_parts() * size.x + 1) * size.y;
-    sums[3] = workgroup_loss(launch);
+    sums[3] = workgroup_loss(thread);
     store_sums(thread, first, 0);
     numerator_store(thread, first + size.y, vec2u(), size);
     if DENOMINATOR {

@@ -7,7 +7,7 @@ const CHAIN = 64u;
 
 @compute @workgroup_size(THREADS)
 fn main(launch: Launch) {
-    let group = group_of(launch.place, launch.grid);
+    let group = group_of(launch);
     if group >= params.groups {
         return;
     }

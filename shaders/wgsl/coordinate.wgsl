@@ -5,7 +5,7 @@
 
 @compute @workgroup_size(THREADS)
 fn main(launch: Launch) {
-    let block = group_of(launch.place, launch.grid) * THREADS + launch.thread;
+    let block = group_of(launch) * THREADS + launch.thread;
     if block >= params.blocks {
         return;
     }

@@ -7,7 +7,7 @@
 @compute @workgroup_size(THREADS)
 fn main(launch: Launch) {
     let thread = launch.thread;
-    let group = group_of(launch.place, launch.grid);
+    let group = group_of(launch);
     let size = vec2u(blocks_for(params.x.rows), blocks_for(params.y.rows));
     let parts = (size + vec2u(ROWS, RANK) - 1) / vec2u(ROWS, RANK);
     let corner = vec2u(group % parts.x, group / parts.x % parts.y) * vec2u(ROWS, RANK);

@@ -8,7 +8,7 @@ fn finish(split: u32, row: u32, fibres: Fibres, block: Block) {
 
 @compute @workgroup_size(THREADS)
 fn main(launch: Launch) {
-    let group = group_of(launch.place, launch.grid);
+    let group = group_of(launch);
     if group < params.groups {
         multiply(launch.thread, group);
     }

@@ -26,7 +26,7 @@ var<workgroup> shares: array<vec2f, THREADS>;
 fn main(launch: Launch) {
     let thread = launch.thread;
     let width = THREADS / params.sharers;
-    let entry = group_of(launch.place, launch.grid) * width + thread % width;
+    let entry = group_of(launch) * width + thread % width;
     var sum = vec2f();
     if entry < params.size {
         for (var split = thread / width; split < params.splits; split += params.sharers) {

@@ -18,10 +18,10 @@ fn finish(split: u32, row: u32, fibres: Fibres, model: Block) {
 
 @compute @workgroup_size(THREADS)
 fn main(launch: Launch) {
-    let group = group_of(launch.place, launch.grid);
+    let group = group_of(launch);
     if group >= params.groups {
         return;
     }
     multiply(launch.thread, group);
-    store_loss(launch, group);
+    store_loss(launch.thread, group);
 }

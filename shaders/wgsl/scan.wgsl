@@ -51,23 +51,31 @@ fn found_in(x: f32) -> Found {
 @compute @workgroup_size(THREADS)
 fn main(launch: Launch) {
     let thread = launch.thread;
-    let group = group_of(launch.place, launch.grid);
+    let group = group_of(launch);
     let start = params.first + group * params.chunk;
     if start >= params.end {
         return;
     }
     let end = min(start + params.chunk, params.end);
     var found = Found(vec2f(), vec2f(), 0x7fffffff, -0x7fffffff, 0, 0);
-    for (var at = start + 4 * thread; at < end; at += 4 * THREADS) {
-        let run = x_run(at);
+    for (var at = start + {{ lanes }} * thread; at < end; at += {{ lanes }} * THREADS) {
+        let run = {{ "x_run(at)" if lanes == 4 else "x_gather(vec4u(at))" }};
         let missing = is_nan(run);
-{% for lane in range(4) %}
+{% for lane in range(lanes) %}
         if at + {{ lane }} < end {
             if missing[{{ lane }}] { found.missing++; } else { found = merge(found, found_in(run[{{ lane }}])); }
         }
 {% endfor %}
     }
     for (var kept = THREADS / 2; kept >= 1; kept /= 2) {
+{% if subgroups %}
+        if kept < subgroup_size() {
+            let sums = subgroupShuffleXor(vec4f(found.sum, found.squares), kept);
+            let rest = subgroupShuffleXor(vec3i(found.least, found.greatest, i32(found.missing)), kept);
+            found = merge(found, Found(sums.xy, sums.zw, rest.x, rest.y, u32(rest.z), 0));
+            continue;
+        }
+{% endif %}
         if thread >= kept && thread < 2 * kept {
             shares[thread] = found;
         }

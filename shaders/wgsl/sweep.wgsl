@@ -6,33 +6,34 @@
 {% include "fused" %}
 {{ outer("cross") }}
 
-// The owner's block of `coupling · h`.
-fn coupled(thread: u32, h: Block) -> Block {
+// The owner's block of `coupling · (second panel)`.
+fn coupled(thread: u32) -> Block {
     let own = owned(thread);
-    publish(thread, h);
     if thread >= OWNERS {
         return Block();
     }
     let row = Line(in_matrix(params.coupling, own.x, 0), params.coupling.rows, false);
-    return line_times_panel(params.coupling, row, in_second(0, own.y), 1, params.coupling.columns);
+    return add_line_times_panel(Block(), params.coupling, row, in_second(0, own.y), 1, params.coupling.columns);
 }
 
-// One round of coordinate descent. Owners take turns, and tell the later ones how far they moved.
-fn coordinate_round(thread: u32, p: Block, before: Block) -> Block {
+// Rounds of coordinate descent. Owners take turns, and tell the others how far they moved.
+fn descend(thread: u32, start: Block, p: Block, pull: Block) -> Block {
     let own = owned(thread);
-    let pull = coupled(thread, before);
     var descent = {{ columns("p[#] - l1_of(own.x) - pull[#]") }};
-    var h = before;
-    workgroupBarrier();
-    for (var turn = 0u; turn < params.coupling.columns; turn++) {
-        let coupling = matrix_block(params.coupling, own.x, turn);
-        if thread < OWNERS && own.x == turn {
-            h = coordinate_steps(before, descent, coupling);
-            put_block(in_second(turn, own.y), before - h);
-        }
+    var h = start;
+    for (var left = params.rounds; left > 0; left--) {
         workgroupBarrier();
-        if thread < OWNERS && own.x > turn {
-            descent = multiply_add(coupling, get_block(in_second(turn, own.y)), descent);
+        for (var turn = 0u; turn < params.coupling.columns; turn++) {
+            let coupling = matrix_block(params.coupling, own.x, turn);
+            if thread < OWNERS && own.x == turn {
+                let next = coordinate_steps(h, descent, coupling);
+                put_block(in_second(turn, own.y), h - next);
+                h = next;
+            }
+            workgroupBarrier();
+            if thread < OWNERS {
+                descent = multiply_add(coupling, get_block(in_second(turn, own.y)), descent);
+            }
         }
     }
     return h;
@@ -44,12 +45,13 @@ fn step_weights(thread: u32, p: Block, fibres: Fibres) -> Block {
     if thread < OWNERS {
         h = load_out(row, fibres);
     }
+    publish(thread, h);
+    let pull = coupled(thread);
+    h = published(thread);
     if OPERATION == MULTIPLICATIVE {
-        h = multiplicative_step(h, p, coupled(thread, h), row, fibres);
+        h = multiplicative_step(h, p, pull, row, fibres);
     } else {
-        for (var turn = 0u; turn < params.rounds; turn++) {
-            h = masked(coordinate_round(thread, p, h), rows_within(params.out, row), fibres.valid);
-        }
+        h = masked(descend(thread, h, p, pull), rows_within(params.out, row), fibres.valid);
     }
     if thread < OWNERS {
         store_out(0, row, fibres, h);
@@ -61,7 +63,7 @@ fn step_weights(thread: u32, p: Block, fibres: Fibres) -> Block {
 @compute @workgroup_size(THREADS)
 fn main(launch: Launch) {
     let thread = launch.thread;
-    let group = group_of(launch.place, launch.grid);
+    let group = group_of(launch);
     if group >= params.groups {
         return;
     }

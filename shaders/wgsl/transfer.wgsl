@@ -28,7 +28,7 @@ fn in_page(i: u32) -> u32 {
 fn main(launch: Launch) {
     let per_word = 4 / size_of(X_ELEMENT);
     let bits = 32 / per_word;
-    let word = params.first / per_word + group_of(launch.place, launch.grid) * THREADS + launch.thread;
+    let word = params.first / per_word + group_of(launch) * THREADS + launch.thread;
     if word >= (params.end + per_word - 1) / per_word {
         return;
     }

@@ -6,7 +6,7 @@
 @compute @workgroup_size(THREADS)
 fn main(launch: Launch) {
     let thread = launch.thread;
-    let group = group_of(launch.place, launch.grid);
+    let group = group_of(launch);
     if group >= params.groups {
         return;
     }
@@ -21,12 +21,12 @@ fn main(launch: Launch) {
     let end = min((split + 1) * params.chunk, params.matrix.columns);
     for (var row = split * params.chunk; row < end; row += ROWS) {
         stage_gradient(thread, row, start, part == 0, params.measure != 0 && part == 0);
-        sum += share_of_projection(thread, vec2u(0, row));
+        sum = add_projection(sum, thread, vec2u(0, row));
     }
     sum = fold(sum, thread, OWNERS, 0);
     if thread < OWNERS {
         let own = owned(thread);
         store_out(split * gradient_parts() + part, own.x, locate(start + own.y), sum);
     }
-    store_loss(launch, group);
+    store_loss(thread, group);
 }

@@ -22,7 +22,8 @@ fn choices_are_reported_kept_and_mended() {
     let (kernel, path) = (&tuned["kernels"][0], tuned["cache"].as_str().unwrap());
     assert_eq!(tuned["software"], tuned["adapter"]["kind"] == "software");
     let variants = kernel["variants"].as_array().unwrap();
-    assert_eq!(variants.len(), 2);
+    assert_eq!(variants[0]["name"], "standard");
+    assert!(variants.len() >= 4);
     assert!(variants.iter().all(|v| v["agrees"] == true && v["seconds"].as_f64().unwrap() > 0.0));
     assert!(path.starts_with(folder.path("cache").to_str().unwrap()));
     let saved = || serde_json::from_slice::<Value>(&fs::read(path).unwrap()).unwrap();
@@ -34,6 +35,11 @@ fn choices_are_reported_kept_and_mended() {
     fs::write(path, edited.to_string()).unwrap();
     let text = String::from_utf8(tune(&folder, "cache", "--only contraction").stdout).unwrap();
     assert_eq!(text.starts_with("Software adapter"), tuned["software"] == true, "{text}");
+    assert_eq!(saved()["choices"]["gram, large"], "coarse split");
+
+    assert!(saved()["ceilings"].is_null());
+    assert!(tune(&folder, "cache", "--only rates").status.success());
+    assert!(saved()["ceilings"]["flops"].as_f64().unwrap() > 0.0);
     assert_eq!(saved()["choices"]["gram, large"], "coarse split");
 
     fs::write(path, b"\xff{").unwrap();

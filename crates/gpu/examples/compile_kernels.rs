@@ -4,38 +4,56 @@
 
 use tenfold_core::Result;
 use tenfold_gpu::Gpu;
-use tenfold_shaders::{Choices, Format, Kernel, Operation, Shape, Stored, TermsBy, Walk};
+use tenfold_shaders::{Choices, Format, Kernel, Kind, Operation, Shape, Stored, TermsBy};
+use tenfold_shaders::{Variant, Walk};
 
 fn main() -> Result<()> {
-    use Operation::{Coordinate, Identity, ItakuraSaito, KullbackLeibler, LogCosh, Multiplicative};
     let gpu = Gpu::open(0)?;
+    let wanted = std::env::args().nth(1).unwrap_or_default();
+    for standard in Kernel::standard().filter(|kernel| kernel.kind.name().contains(&wanted)) {
+        let new_code = standard.rivals().into_iter().filter(|&r| standard.under(r) != standard);
+        for variant in [Variant::Standard].into_iter().chain(new_code) {
+            let kernel = standard.under(variant);
+            let Shape { rows, rank, .. } = kernel.shape;
+            let tile =
+                if rank == 0 { String::new() } else { format!(" {}x{}", 4 * rows, 4 * rank) };
+            let name = kernel.kind.name();
+            let role = if variant == gpu.untuned(standard) { "default" } else { "rival" };
+            for choices in costliest(kernel.kind) {
+                let Choices { operation, walk, .. } = choices;
+                eprintln!("kernel {name}{tile};{variant};{role};{operation:?};{walk:?}");
+                gpu.compile(kernel, choices)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn costliest(kind: Kind) -> impl Iterator<Item = Choices> {
+    use Operation::{Coordinate, Identity, ItakuraSaito, KullbackLeibler, LogCosh, Multiplicative};
+    let operations: &[Operation] = match kind {
+        Kind::Sweep => &[Identity, LogCosh, Multiplicative, Coordinate],
+        Kind::LongSweep => &[LogCosh],
+        Kind::Compare | Kind::Residual | Kind::WeightsGradient | Kind::BasisGradient => {
+            &[KullbackLeibler, ItakuraSaito]
+        }
+        Kind::Map => &[LogCosh, ItakuraSaito],
+        _ => &[Identity],
+    };
     let inputs = [
         (Walk::AlongFibres, Format::default()),
         (Walk::AlongRows, Format { aligned: true, ..Format::default() }),
         (Walk::Interleaved, Format { stored: Stored::I16, aligned: false, terms: TermsBy::Batch }),
     ];
-    let wanted = std::env::args().nth(1).unwrap_or_default();
-    for kernel in Kernel::all().filter(|kernel| kernel.name().contains(&wanted)) {
-        let operations: &[Operation] = match kernel {
-            Kernel::Sweep(_) => &[Identity, LogCosh, Multiplicative, Coordinate],
-            Kernel::Compare(_)
-            | Kernel::Residual(_)
-            | Kernel::WeightsGradient(_)
-            | Kernel::BasisGradient(_) => &[KullbackLeibler, ItakuraSaito],
-            Kernel::Map => &[LogCosh, ItakuraSaito],
-            _ => &[Identity],
-        };
-        for (&operation, (walk, x)) in operations.iter().flat_map(|op| inputs.map(|x| (op, x))) {
-            let Shape { rows, rank, width, threads, subgroups, .. } = kernel.shape();
-            let (name, mark) = (kernel.name(), if subgroups { "s" } else { "" });
-            let tile = format!("{}x{}x{}/{threads}{mark}", 4 * rows, 4 * rank, 4 * width);
-            eprintln!("kernel {name} {tile} {operation:?} {walk:?}");
-            let denominator = operation == ItakuraSaito;
-            gpu.compile(
-                kernel,
-                Choices { walk, operation, denominator, x, y: x, out_aligned: x.aligned },
-            )?;
-        }
-    }
-    Ok(())
+    operations.iter().flat_map(move |&operation| {
+        let denominator = operation == ItakuraSaito;
+        inputs.map(|(walk, x)| Choices {
+            walk,
+            operation,
+            denominator,
+            x,
+            y: x,
+            out_aligned: x.aligned,
+        })
+    })
 }

@@ -51,6 +51,13 @@ impl From<wgpu::AdapterInfo> for AdapterInfo {
     }
 }
 
+/// Whether this is one of AMD's GCN cards, up to Vega: the only ones of theirs with no waves of 32
+/// threads. A thread that takes over 128 registers leaves room there for no other wave.
+pub(crate) fn is_short_of_registers(info: &wgpu::AdapterInfo) -> bool {
+    const AMD: u32 = 0x1002;
+    info.vendor == AMD && info.subgroup_min_size == 64
+}
+
 /// One entry for each physical device, best first. Empty where there is no working driver.
 pub fn adapters() -> Vec<AdapterInfo> {
     enumerate().unwrap_or_default().iter().map(|adapter| adapter.get_info().into()).collect()

@@ -13,7 +13,7 @@ use crate::device::lock;
 use crate::job::Job;
 use crate::passes::{compare, contract, halves, scan, sweep};
 use crate::pool::SPARE;
-use crate::{Gpu, measure, resident};
+use crate::{Ceilings, Gpu, measure, resident};
 
 /// Runs one job's passes on a [`Gpu`].
 pub struct GpuBackend(Arc<Job>);
@@ -44,7 +44,11 @@ impl GpuBackend {
         self.guarded(|job| measure::timed(job, passes))
     }
 
-    /// Runs `kernel` as `variant` from now on, and every other in the standard way.
+    pub(crate) fn ceilings(&self) -> Result<Ceilings> {
+        self.guarded(measure::ceilings)
+    }
+
+    /// Runs `kernel` as `variant` from now on, and every other as if the device were not tuned.
     #[doc(hidden)]
     pub fn force(&self, kernel: Kernel, variant: Variant) {
         *lock(&self.0.tuning) = [(kernel, variant)].into();

@@ -105,7 +105,7 @@ impl<'j> Commands<'j> {
 
         let mut stopwatch = lock(stopwatch);
         let mut pass = self.encoder().begin_compute_pass(&wgpu::ComputePassDescriptor {
-            label: Some(kernel.name()),
+            label: Some(kernel.kind.name()),
             timestamp_writes: stopwatch.as_mut().and_then(|stopwatch| stopwatch.next_lap()),
         });
         let [across, down] =

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tenfold_core::{Counter, Error, Monitor, Result, Tensor};
-use tenfold_shaders::{Choices, Kernel};
+use tenfold_shaders::{Choices, Kernel, Variant};
 
 use crate::adapter::{self, AdapterInfo, AdapterKind};
 use crate::pool::Pool;
@@ -28,6 +28,7 @@ pub(crate) struct Shared {
     pub(crate) pool: Mutex<Pool>,
     pub(crate) tuning: Mutex<Tuning>,
     info: AdapterInfo,
+    short_of_registers: bool,
     interface: OnceLock<Interface>,
     modules: Mutex<HashMap<Kernel, wgpu::ShaderModule>>,
     pipelines: Mutex<HashMap<(Kernel, Choices), wgpu::ComputePipeline>>,
@@ -74,10 +75,12 @@ impl Gpu {
     /// Runs on a device that the host program owns, within that device's limits and features. Its
     /// error and device-lost callbacks stay the host program's.
     pub fn from_device(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        let short_of_registers = adapter::is_short_of_registers(&device.adapter_info());
         let info = device.adapter_info().into();
         Self(Arc::new(Shared {
-            tuning: Mutex::new(tune::cached(&info)),
+            tuning: Mutex::new(tune::cached(&info).tuning),
             info,
+            short_of_registers,
             limits: device.limits(),
             device,
             queue,
@@ -130,6 +133,15 @@ impl Gpu {
         self.guarded(|| self.pipeline(kernel, choices, &Monitor::default()).map(drop))
     }
 
+    /// How the device runs a standard kernel until it is tuned.
+    #[doc(hidden)]
+    pub fn untuned(&self, kernel: Kernel) -> Variant {
+        let lean = self.0.short_of_registers
+            && kernel.rivals().contains(&Variant::Lean)
+            && self.can_run(kernel.under(Variant::Lean));
+        if lean { Variant::Lean } else { Variant::Standard }
+    }
+
     /// The largest buffer that a kernel can take.
     pub(crate) fn binding(&self) -> usize {
         let limits = &self.0.limits;
@@ -151,17 +163,15 @@ impl Gpu {
         let limits = &self.0.limits;
         let threads =
             limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x);
-        kernel.shape().threads <= threads as usize
+        kernel.shape.threads <= threads as usize
             && kernel.workgroup_bytes() <= limits.max_compute_workgroup_storage_size as usize
-            && (!kernel.shape().subgroups
+            && (!kernel.shape.subgroups
                 || self.device().features().contains(wgpu::Features::SUBGROUP))
     }
 
     /// Refuses a device whose limits are too low for the kernels that have no fallback.
     pub(crate) fn check_limits(&self) -> Result<()> {
-        let mut needed =
-            Kernel::standard().filter(|k| !matches!(k, Kernel::Sweep(_) | Kernel::Compare(_)));
-        if needed.all(|kernel| self.can_run(kernel))
+        if Kernel::standard().all(|kernel| kernel.is_optional() || self.can_run(kernel))
             && self.0.limits.max_storage_buffers_per_shader_stage >= READ_BINDINGS + 2
         {
             return Ok(());
@@ -217,7 +227,7 @@ impl Gpu {
             lock(&self.0.modules).entry(kernel).or_insert_with(|| self.module(kernel)).clone();
         let pipeline = self.guarded(|| {
             Ok(self.device().create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label: Some(kernel.name()),
+                label: Some(kernel.kind.name()),
                 layout: Some(&self.interface().layout),
                 module: &module,
                 entry_point: Some("main"),
@@ -235,7 +245,7 @@ impl Gpu {
 
     fn module(&self, kernel: Kernel) -> wgpu::ShaderModule {
         let source = wgpu::ShaderSource::Wgsl(kernel.source().into());
-        let descriptor = wgpu::ShaderModuleDescriptor { label: Some(kernel.name()), source };
+        let descriptor = wgpu::ShaderModuleDescriptor { label: Some(kernel.kind.name()), source };
         let checks = wgpu::ShaderRuntimeChecks::unchecked();
         // SAFETY: the source is one of this crate's kernels. Their loops count to bounds and their
         // divisors are sizes, none of them zero or taken from data. They clamp every index to the

@@ -54,7 +54,14 @@ impl Job {
     /// How to do the work of a standard kernel.
     pub(crate) fn variant(&self, kernel: Kernel) -> Variant {
         let tuned = lock(&self.tuning).get(&kernel).copied();
-        tuned.filter(|&variant| self.gpu.can_run(kernel.under(variant))).unwrap_or_default()
+        let runs = |&variant: &Variant| self.gpu.can_run(kernel.under(variant));
+        tuned.filter(runs).unwrap_or_else(|| self.gpu.untuned(kernel))
+    }
+
+    /// The first of these fused `kernels` that the device can run, unless it does better without.
+    pub(crate) fn fusing(&self, kernels: impl IntoIterator<Item = Kernel>) -> Option<Kernel> {
+        let first = kernels.into_iter().find(|&kernel| self.gpu.can_run(kernel));
+        first.filter(|&kernel| self.variant(kernel) != Variant::Unfused)
     }
 
     /// The kernel that does the work of a standard one.

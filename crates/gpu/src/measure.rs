@@ -3,19 +3,19 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
-use tenfold_core::{Budget, Layout, Result, Runs, Tensor};
+use serde::{Deserialize, Serialize};
+use tenfold_core::{Layout, Result, Runs, Tensor};
 use tenfold_plan::SLACK;
 use tenfold_shaders::params::Ceiling;
-use tenfold_shaders::{Choices, Kernel};
+use tenfold_shaders::{Choices, Kind};
 
 use crate::commands::{Bindings, Commands};
 use crate::device::lock;
 use crate::encoding::Encoding;
 use crate::fill::fill;
 use crate::job::Job;
-use crate::pool::{Buffer, Role, SPARE};
-use crate::{AdapterKind, Gpu};
+use crate::pool::{Buffer, Role};
+use crate::{AdapterKind, Gpu, GpuBackend};
 
 /// A measurement repeats its work until it lasts this long.
 const LONG_ENOUGH: Duration = Duration::from_millis(100);
@@ -64,7 +64,7 @@ pub(crate) fn timed<T>(
 }
 
 /// The most that a device can do, as measured.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ceilings {
     /// Bytes read plus bytes written in a second, by a kernel that copies.
     pub copy_bytes_per_second: f64,
@@ -77,21 +77,17 @@ pub struct Ceilings {
 impl Gpu {
     /// Measures the device, which takes about a second.
     pub fn ceilings(&self) -> Result<Ceilings> {
-        self.check_limits()?;
-        let ceilings =
-            self.guarded(|| ceilings(&Job::new(self, Budget::unlimited(), Arc::default())));
-        lock(&self.0.pool).trim(SPARE);
-        ceilings
+        GpuBackend::new(self, Some(usize::MAX), Arc::default())?.ceilings()
     }
 }
 
-fn ceilings(job: &Arc<Job>) -> Result<Ceilings> {
+pub(crate) fn ceilings(job: &Arc<Job>) -> Result<Ceilings> {
     const ROUNDS: usize = 256;
     const FMAS_A_THREAD: usize = 64 * ROUNDS;
     let gpu = &job.gpu;
     // On a real device, larger than any cache.
     let wanted = if gpu.info().kind == AdapterKind::Software { 16 << 20 } else { 256 << 20 };
-    let bytes = (gpu.binding() - SLACK).min(wanted) / 16 * 16;
+    let bytes = (gpu.binding() - SLACK).min(wanted).min(job.budget.limit() / 5) / 16 * 16;
     let (from, to) =
         (Buffer::new(job, Role::Storage, bytes)?, Buffer::new(job, Role::Storage, bytes)?);
     let mut commands = Commands::new(job)?;
@@ -112,8 +108,8 @@ fn ceilings(job: &Arc<Job>) -> Result<Ceilings> {
     let mut dispatches = |vectors: usize, rounds: usize| {
         let params =
             Ceiling { vectors: vectors as u32, rounds: rounds as u32, ..Ceiling::default() };
-        let groups = vectors.div_ceil(Kernel::Ceiling.shape().threads);
-        let pipeline = (Kernel::Ceiling, Choices::default());
+        let groups = vectors.div_ceil(Kind::Ceiling.kernel().shape.threads);
+        let pipeline = (Kind::Ceiling.kernel(), Choices::default());
         rate(&mut commands, |commands, _| commands.dispatch(pipeline, groups, &params, bindings))
     };
     let threads = (gpu.submission_work() / FMAS_A_THREAD).min(bytes / 16);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tenfold_core::{ElementType, Layout, Result, Runs, Store, Tensor};
 use tenfold_plan::Need;
-use tenfold_shaders::{Kernel, Operation, Stored};
+use tenfold_shaders::{Kind, Operation, Stored};
 
 use crate::device::lock;
 use crate::fill::{copy_stretches, stretches};
@@ -119,7 +119,7 @@ impl<'a> Output<'a> {
                 ..Call::default()
             };
             let rows = blocks(self.route.view.len);
-            Split::new(pass, Kernel::Map, rows).dispatch(pass, call)?;
+            Split::new(pass, Kind::Map.kernel(), rows).dispatch(pass, call)?;
         }
         Ok(tile)
     }

@@ -47,6 +47,7 @@ pub(crate) struct Pass<'j> {
     pub(crate) view: View,
     pub(crate) small: Small,
     pub(crate) tile: Tile,
+    pub(crate) next_tile: Option<Tile>,
     /// The number of the current tile.
     pub(crate) turn: usize,
     /// Whether tiles travel to or from the host, so that each must be submitted at once.
@@ -68,6 +69,7 @@ impl<'j> Pass<'j> {
             view,
             small: Small::default(),
             tile: Tile::default(),
+            next_tile: None,
             turn: 0,
             streams: false,
             walk: Walk::of(view.after),
@@ -105,8 +107,10 @@ impl<'j> Pass<'j> {
 
     /// Ends the declarations, and has `record` give the device its work on each tile.
     pub(crate) fn run(&mut self, mut record: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
-        for (turn, tile) in self.start()?.tiles().enumerate() {
-            (self.turn, self.tile) = (turn, tile);
+        let plan = self.start()?;
+        let mut later = plan.tiles().skip(1);
+        for (turn, tile) in plan.tiles().enumerate() {
+            (self.turn, self.tile, self.next_tile) = (turn, tile, later.next());
             self.commands.expect(tile.fibres() * self.work)?;
             record(self)?;
             self.commands.progress(tile.fibres() * self.view.len);

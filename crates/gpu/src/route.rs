@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tenfold_core::{Result, Runs, View};
 use tenfold_plan::{Need, Piece};
 use tenfold_shaders::params::Transfer;
-use tenfold_shaders::{Choices, Format, Kernel, Stored};
+use tenfold_shaders::{Choices, Format, Kind, Stored};
 use wgpu::WriteOnly;
 
 use crate::commands::Bindings;
@@ -57,7 +57,7 @@ impl Route {
         let bound = pass.bind(pass.buffer(packed), self.stored, [0, rows, pass.tile.after]);
         if filled {
             let (size, len) = (self.stored.size(), runs.len * runs.count);
-            let held = self.pieces(runs).last().map_or(0, |piece| piece.packed.end);
+            let held = self.held(runs);
             if let Some(ring) = self.ring.filter(|_| held < len) {
                 let first = held * size / 4 * 4 / size;
                 let (commands, staging) = pass.commands_with(ring[pass.turn % 2]);
@@ -91,11 +91,16 @@ impl Route {
             let (from, to) = if to_pages { (ends.1, ends.0) } else { ends };
             let bindings = Bindings { x: Some(from), out: Some(to), ..Bindings::default() };
             let words = (packed.len() * self.stored.size()).div_ceil(4) + 1;
-            let groups = words.div_ceil(Kernel::Transfer.shape().threads);
-            let pipeline = (Kernel::Transfer, Choices { x, ..Choices::default() });
+            let groups = words.div_ceil(Kind::Transfer.kernel().shape.threads);
+            let pipeline = (Kind::Transfer.kernel(), Choices { x, ..Choices::default() });
             pass.commands.dispatch(pipeline, groups, &params, bindings)?;
         }
         Ok(())
+    }
+
+    /// How many values at the front of `runs` the pages hold.
+    pub(crate) fn held(&self, runs: Runs) -> usize {
+        self.pieces(runs).last().map_or(0, |piece| piece.packed.end)
     }
 
     fn pieces(&self, runs: Runs) -> impl Iterator<Item = Piece> {

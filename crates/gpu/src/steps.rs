@@ -7,7 +7,7 @@ use ndarray::{Array2, ArrayView2};
 use tenfold_core::Result;
 use tenfold_plan::Need;
 use tenfold_shaders::params::{Matrix, Params, Reduction};
-use tenfold_shaders::{Choices, Kernel, Shape, Variant};
+use tenfold_shaders::{Choices, Kernel, Kind, Shape, Variant};
 
 use crate::commands::Bindings;
 use crate::pass::{Bound, Call, Pass, Slot};
@@ -30,6 +30,11 @@ pub(crate) fn work(rows: usize, rank: usize) -> usize {
     4 * blocks(rows) * (4 * blocks(rank) + READ_WORK)
 }
 
+/// The work of one product with a fibre of `rows` values, in whole panels of `shape`.
+pub(crate) fn padded_work(rows: usize, shape: Shape) -> usize {
+    work(rows.next_multiple_of(4 * shape.rows), 4 * shape.rank)
+}
+
 /// A kernel whose workgroups each take a chunk of the fibres, `parts` of them to a chunk.
 #[derive(Clone, Copy)]
 pub(crate) struct Split {
@@ -45,9 +50,9 @@ impl Split {
     pub(crate) fn new(pass: &Pass<'_>, kernel: Kernel, parts: usize) -> Self {
         let coarseness = if pass.job().variant(kernel) == Variant::Coarse { 4 } else { 1 };
         let kernel = pass.job().tuned(kernel);
-        let shape = kernel.shape();
-        let (step, most) = match kernel {
-            Kernel::Map => (shape.threads, shape.threads * CHAIN),
+        let shape = kernel.shape;
+        let (step, most) = match kernel.kind {
+            Kind::Map => (shape.threads, shape.threads * CHAIN),
             _ => (shape.width, shape.slices() * CHAIN),
         };
         let fibres = (pass.view.fibres().saturating_mul(parts) / WORKGROUPS).max(LEAST_FIBRES);
@@ -119,7 +124,7 @@ pub(crate) fn reduce(
     out: &wgpu::Buffer,
     sums: Reduction,
 ) -> Result<()> {
-    let threads = Kernel::Reduce.shape().threads as u32;
+    let threads = Kind::Reduce.kernel().shape.threads as u32;
     // Threads share a sum only as far as it takes to occupy the device, since that scatters reads.
     let most = if sums.size < 4096 { threads } else { threads / 8 };
     let sharers = (sums.splits / 4).next_power_of_two().min(most);
@@ -127,7 +132,7 @@ pub(crate) fn reduce(
     let (commands, partials) = pass.commands_with(partials);
     let bindings = Bindings { x: Some(partials), out: Some(out), ..Bindings::default() };
     commands.dispatch(
-        (Kernel::Reduce, Choices::default()),
+        (Kind::Reduce.kernel(), Choices::default()),
         groups,
         &Reduction { sharers, ..sums },
         bindings,
@@ -150,7 +155,7 @@ impl Summing {
     /// The map of a companion with `rank` rows.
     pub(crate) fn map(pass: &mut Pass<'_>, rank: usize) -> Self {
         pass.add_work(work(rank, 1));
-        Self::new(pass, Kernel::Map, blocks(rank), blocks(rank))
+        Self::new(pass, Kind::Map.kernel(), blocks(rank), blocks(rank))
     }
 
     pub(crate) fn run(&self, pass: &mut Pass<'_>, call: Call<'_>) -> Result<()> {
@@ -168,27 +173,13 @@ pub(crate) struct Fused {
 }
 
 impl Fused {
-    /// None if whole fibres do not fit a workgroup of this device, with all their components unless
-    /// those may be taken `in_bands`.
-    pub(crate) fn new(
-        pass: &mut Pass<'_>,
-        kind: fn(Shape) -> Kernel,
-        rank: usize,
-        in_bands: bool,
-        matrices: usize,
-    ) -> Option<Self> {
-        let rows = pass.view.len;
-        let kernel =
-            Kernel::fused(kind, rows, rank).into_iter().find(|&k| pass.job().gpu.can_run(k))?;
-        let bands = kernel.shape().bands(rank);
-        if (bands > 1 && !in_bands) || pass.job().variant(kernel) == Variant::Unfused {
-            return None;
-        }
-        let products = if matches!(kernel, Kernel::Sweep(_)) { 2 } else { 4 * matrices };
-        pass.add_work(bands * products * work(4 * kernel.shape().rows, 4 * kernel.shape().rank));
+    pub(crate) fn new(pass: &mut Pass<'_>, kernel: Kernel, rank: usize, matrices: usize) -> Self {
+        let (rows, bands) = (pass.view.len, kernel.shape.bands(rank));
+        let products = if kernel.kind == Kind::Compare { 4 * matrices } else { 2 };
+        pass.add_work(bands * products * padded_work(rows, kernel.shape));
         let summing =
             Summing::new(pass, kernel, bands, (1 + matrices * blocks(rows)) * blocks(rank));
-        Some(Self { summing, rank, rows })
+        Self { summing, rank, rows }
     }
 
     pub(crate) fn sums(&self, totals: &[f64]) -> Sums {
@@ -213,11 +204,10 @@ impl Gram {
     /// With no `rank`, `y` is `x`.
     pub(crate) fn new(pass: &mut Pass<'_>, rows: usize, rank: Option<usize>) -> Self {
         let columns = rank.unwrap_or(rows);
-        let shape = Shape::of_gram(rows, columns, rank.is_none());
-        let parts = rows.div_ceil(4 * shape.rows) * columns.div_ceil(4 * shape.rank);
+        let kernel = Kernel::gram(rows, columns, rank.is_none());
+        let parts = rows.div_ceil(4 * kernel.shape.rows) * kernel.shape.bands(columns);
         pass.add_work(work(rows, columns));
-        let summing =
-            Summing::new(pass, Kernel::Gram(shape), parts, blocks(rows) * blocks(columns));
+        let summing = Summing::new(pass, kernel, parts, blocks(rows) * blocks(columns));
         Self { summing, rows, rank }
     }
 
@@ -239,7 +229,8 @@ impl Gram {
 
     /// `Σ y xᵀ`.
     pub(crate) fn transposed(&self, totals: &[f64]) -> Array2<f64> {
-        self.result(totals).t().as_standard_layout().into_owned()
+        let Some(rank) = self.rank else { return self.result(totals) };
+        unblock_transposed(self.summing.total.of(totals), self.rows, rank)
     }
 }
 
@@ -269,8 +260,8 @@ impl Product {
     }
 
     pub(crate) fn run(&self, pass: &mut Pass<'_>, x: &Bound, out: &Bound) -> Result<()> {
-        let kernel = pass.job().tuned(Kernel::Product(Shape::of_product(self.rank)));
-        let groups = product_groups(pass, self.matrix, kernel.shape());
+        let kernel = pass.job().tuned(Kind::Product.for_rank(self.rank));
+        let groups = product_groups(pass, self.matrix, kernel.shape);
         let params =
             Params { matrix: self.matrix, chunk: blocks(CHAIN) as u32, ..Params::default() };
         let call = Call { x: Some(x), out: Some(out), params, ..Call::default() };
@@ -297,15 +288,15 @@ pub(crate) struct Residual {
 impl Residual {
     pub(crate) fn new(pass: &mut Pass<'_>, basis: ArrayView2<'_, f64>) -> Self {
         let (rows, rank) = basis.dim();
-        let kernel = pass.job().tuned(Kernel::Residual(Shape::of_product(rows)));
-        let loss = Total::of_loss(pass, kernel.shape(), kernel.shape().bands(rows));
+        let kernel = pass.job().tuned(Kind::Residual.for_rank(rows));
+        let loss = Total::of_loss(pass, kernel.shape, kernel.shape.bands(rows));
         pass.add_work(2 * work(rows, rank));
         Self { basis: pass.small.matrix(basis), kernel, loss }
     }
 
     /// `call` has the weights as `x` and the data as `y`.
     pub(crate) fn run(&self, pass: &mut Pass<'_>, mut call: Call<'_>) -> Result<()> {
-        let groups = product_groups(pass, self.basis, self.kernel.shape());
+        let groups = product_groups(pass, self.basis, self.kernel.shape);
         (call.params.matrix, call.params.chunk) = (self.basis, self.basis.columns);
         self.loss.measure(pass, self.kernel, groups, call)
     }

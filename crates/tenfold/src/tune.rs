@@ -8,7 +8,8 @@ pub use tenfold_gpu::{Timed, TuneSettings, Tuned, TunedKernel};
 use crate::devices::open_gpu;
 use crate::{Device, Options};
 
-/// Times the variants of each GPU kernel, and keeps the fastest for later jobs. No job needs this.
+/// Times the variants of each GPU kernel, and keeps the fastest for later jobs. It also measures the
+/// rates by which [`Device::Auto`] weighs the GPU against the CPU. No job needs this.
 ///
 /// The adapter is the one that `options` name or, under [`Device::Auto`], the best there is, even
 /// a software one. The choices go into the user's cache folder, or into `TENFOLD_CACHE_DIR`, and

@@ -46,6 +46,12 @@ fn put_block(at: u32, block: Block) {
 fn fold(block: Block, thread: u32, stride: u32, scratch: u32) -> Block {
     var sum = block;
     for (var kept = THREADS / 2; kept >= stride; kept /= 2) {
+{% if subgroups %}
+        if kept < subgroup_size() {
+            sum += {{ columns("subgroupShuffleXor(sum[#], kept)") }};
+            continue;
+        }
+{% endif %}
         workgroupBarrier();
         if thread >= kept && thread < 2 * kept {
             put_block(scratch + thread - kept, sum);

@@ -9,8 +9,8 @@ fn funnel(low: u32, high: u32, skip: u32) -> u32 {
     return (low >> skip) | ((high << 1) << (31 - skip));
 }
 
-// The four floats that start `skip` floats into `low`. Two vector loads and these selections cost
-// less than four loads, which drivers do not merge at an unknown alignment.
+// The four floats that start `skip` floats into `low`. Drivers do not merge loads at an unknown
+// alignment, so this takes two vectors and selects from them.
 fn shifted(low: vec4f, high: vec4f, skip: u32) -> vec4f {
     let first = select(low, vec4f(low.zw, high.xy), skip >= 2);
     return select(first, vec4f(first.yzw, select(high.x, high.z, skip >= 2)), skip % 2 == 1);

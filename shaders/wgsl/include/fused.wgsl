@@ -26,12 +26,12 @@ fn block_of(line: Line, at: u32) -> Block {
     return block;
 }
 
-// The sum of `count` products of a line with the blocks of a panel, `stride` apart from `start` on.
+// `before` plus `count` products of a line with the blocks of a panel, `stride` apart from `start` on.
 // The count is the same for all threads, and may be rounded up: past the matrix, a panel holds zeros.
-fn line_times_panel(matrix: Matrix, line: Line, start: u32, stride: u32, count: u32) -> Block {
-    var sum = Block();
+fn add_line_times_panel(before: Block, matrix: Matrix, line: Line, start: u32, stride: u32, count: u32) -> Block {
+    var sum = before;
     var at = line.start;
-{% if unroll > 1 or threads > rank * width %}
+{% if unroll > 1 or threads > rank * width or threads > rows * width %}
     let last = matrix.start + matrix.rows * matrix.columns - 1;
     for (var k = 0u; k < count; k += {{ unroll }}) {
 {% for term in range(unroll) %}
@@ -52,20 +52,20 @@ fn line_times_panel(matrix: Matrix, line: Line, start: u32, stride: u32, count: 
     return sum;
 }
 
-// A thread's share of its block of `(matrix from corner on) · (first panel)`.
-fn share_of_projection(thread: u32, corner: vec2u) -> Block {
+// `before` plus a thread's share of its block of `(matrix from corner on) · (first panel)`.
+fn add_projection(before: Block, thread: u32, corner: vec2u) -> Block {
     const SHARES = THREADS / OWNERS;
     const_assert ROWS % (SHARES * {{ unroll }}) == 0 && RANK % {{ unroll }} == 0;
     let own = owned(thread);
     let share = thread / OWNERS % SHARES;
     let row = Line(in_matrix(params.matrix, corner.x + own.x, corner.y + share), SHARES * params.matrix.rows, false);
     let count = (min(ROWS, params.matrix.columns - corner.y) + SHARES - 1) / SHARES;
-    return line_times_panel(params.matrix, row, in_first(share, own.y), SHARES, count);
+    return add_line_times_panel(before, params.matrix, row, in_first(share, own.y), SHARES, count);
 }
 
 // The owner's block of `(matrix from first_row on) · (first panel)`.
 fn project(thread: u32, first_row: u32) -> Block {
-    return fold(share_of_projection(thread, vec2u(first_row, 0)), thread, OWNERS, SCRATCH);
+    return fold(add_projection(Block(), thread, vec2u(first_row, 0)), thread, OWNERS, SCRATCH);
 }
 
 // Puts each owner's block into the second panel, once everyone has finished with the old one.
@@ -76,6 +76,12 @@ fn publish(thread: u32, block: Block) {
         put_block(in_second(own.x, own.y), block);
     }
     workgroupBarrier();
+}
+
+// The owner's block of the second panel. Reading it back takes fewer registers than keeping it.
+fn published(thread: u32) -> Block {
+    let own = owned(thread);
+    return get_block(in_second(own.x, own.y));
 }
 
 // Writes the sums of the workgroup's blocks of components. Those of all of them begin at `start`.

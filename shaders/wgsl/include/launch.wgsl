@@ -21,14 +21,17 @@ struct Launch {
     @builtin(local_invocation_index) thread: u32,
     @builtin(workgroup_id) place: vec3u,
     @builtin(num_workgroups) grid: vec3u,
-{% if subgroups %}
-    @builtin(subgroup_invocation_id) lane: u32,
-    @builtin(subgroup_id) subgroup: u32,
-    @builtin(num_subgroups) subgroups: u32,
-{% endif %}
 }
 
 // Workgroups are numbered along a line, which is folded to respect the limit on an axis.
-fn group_of(place: vec3u, grid: vec3u) -> u32 {
-    return place.y * grid.x + place.x;
+fn group_of(launch: Launch) -> u32 {
+    return launch.place.y * launch.grid.x + launch.place.x;
 }
+{% if subgroups %}
+
+// The threads of a subgroup. They are taken to be neighbours, which WGSL does not promise, so only
+// the tuner chooses such a kernel, after it has checked the result.
+fn subgroup_size() -> u32 {
+    return subgroupAdd(1u);
+}
+{% endif %}

@@ -51,32 +51,16 @@ fn compare_block(x: Block, model: Block, rows: Flags, fibres: Fibres, measure: b
 }
 
 // The loss of all threads for the first one, and zero for the others. It overwrites the panels.
-fn workgroup_loss(launch: Launch) -> vec4f {
-{% if subgroups %}
-    var total = subgroupAdd(loss);
-    workgroupBarrier();
-    if launch.lane == 0 {
-        planes[0][launch.subgroup] = total;
-    }
-    workgroupBarrier();
-    total = vec4f();
-    if launch.thread == 0 {
-        for (var subgroup = 0u; subgroup < launch.subgroups; subgroup++) {
-            total += planes[0][subgroup];
-        }
-    }
-    return total;
-{% else %}
-    let total = fold(Block(vec4f(), vec4f(), vec4f(), loss), launch.thread, 1, 0);
-    return select(vec4f(), total[3], launch.thread == 0);
-{% endif %}
+fn workgroup_loss(thread: u32) -> vec4f {
+    let total = fold(Block(vec4f(), vec4f(), vec4f(), loss), thread, 1, 0);
+    return select(vec4f(), total[3], thread == 0);
 }
 
 // Leaves the workgroup's loss as its partial sum, if the pass measures it.
-fn store_loss(launch: Launch, group: u32) {
+fn store_loss(thread: u32, group: u32) {
     if params.measure != 0 {
-        let total = workgroup_loss(launch);
-        if launch.thread == 0 {
+        let total = workgroup_loss(thread);
+        if thread == 0 {
             partials[group] = Block(vec4f(), vec4f(), vec4f(), total);
         }
     }

@@ -10,7 +10,11 @@ fn {{ name }}_run(at: u32) -> vec4f {
         return {{ name }}_vectors[at / 4];
     }
     if {{ ELEMENT }} == F32 {
+{% if lanes == 1 %}
+        return {{ name }}_gather(at + vec4u(0, 1, 2, 3));
+{% else %}
         return shifted({{ name }}_vectors[at / 4], {{ name }}_vectors[at / 4 + 1], at % 4);
+{% endif %}
     }
     let size = size_of({{ ELEMENT }});
     let word = at / (4 / size);

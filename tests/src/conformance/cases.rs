@@ -138,7 +138,7 @@ pub(super) fn all() -> Vec<Case> {
     for (number, case) in cases.iter_mut().enumerate() {
         (case.loaded, case.repeated) = (number % 5 < 2, number % 7 == 0);
     }
-    [cases, streams(), contractions()].concat()
+    [cases, streams(), contractions(), fusion_edges()].concat()
 }
 
 fn shapes() -> Vec<Case> {
@@ -317,4 +317,15 @@ fn contractions() -> Vec<Case> {
         }));
     }
     cases
+}
+
+/// Each side of the sizes at which a GPU changes how it keeps an intermediate out of its memory.
+fn fusion_edges() -> Vec<Case> {
+    let channels = [256, 257, 384, 385, 512, 513].map(|n| Case::new(LOG_COSH, &[n, 37], 0, 33));
+    let ranks = [64, 65, 128, 129, 256, 257].map(|rank| Case::new(KL, &[67, 37], 0, rank));
+    let several_workgroups = [
+        Case { repeated: true, ..Case::new(LOG_COSH, &[301, 306], 1, 37) },
+        Case { values: Values::Missing, ..Case::new(KL, &[67, 301], 0, 131) },
+    ];
+    [&channels[..], &ranks, &several_workgroups].concat()
 }

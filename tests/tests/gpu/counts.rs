@@ -1,9 +1,11 @@
 //! What passes cost in uploads, dispatches, waits and new buffers.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ndarray::{Array1, Array2, ArrayD};
-use tenfold_core::{Backend, Comparison, Contrast, Layout, Loss, Map, Penalty, Rule, Tensor};
+use tenfold_core::{
+    Access, Backend, Comparison, Contrast, Layout, Loss, Map, Penalty, Rule, Tensor,
+};
 use tenfold_gpu::{Gpu, GpuBackend, wgpu};
 use tenfold_reference::Reference;
 use tenfold_tests::{relative_distance, uniform};
@@ -19,20 +21,47 @@ fn ica_and_the_kl_update_write_no_intermediate() {
         pass();
         stats().dispatches - before
     };
-    for channels in [125, 250] {
-        let (x, by) = (singles(&[channels, 21], 0), matrix(channels, channels));
+    let sweep = |channels: usize| {
+        let (x, by) = (singles(&[channels, 37], 0), matrix(channels, channels));
         let map = || Map::Contrast { contrast: Contrast::LogCosh, measure: false };
-        // The sweep, and the total of its partial sums.
-        assert_eq!(dispatches(&mut || drop(backend.sweep(&x, 0, by.view(), map()).unwrap())), 2);
-    }
+        dispatches(&mut || drop(backend.sweep(&x, 0, by.view(), map()).unwrap()))
+    };
+    // The sweep, and the total of its partial sums.
+    assert_eq!([125, 256, 257, 512].map(sweep), [2; 4]);
+    assert!(sweep(513) > 2);
 
-    let (x, basis, zeros) = (singles(&[301, 21], 0), matrix(301, 61), Array1::zeros(61));
-    let mut weights = backend.product(&x, 0, basis.t()).unwrap();
-    let update = Some(Penalty { l1: zeros.view(), l2: zeros.view() });
-    let comparison = Comparison { loss: Loss::KullbackLeibler, update, ..Comparison::default() };
-    let mut step = || drop(backend.compare(&x, 0, basis.view(), &mut weights, comparison).unwrap());
+    let update = |rank: usize| {
+        let (x, basis, zeros) = (singles(&[301, 37], 0), matrix(301, rank), Array1::zeros(rank));
+        let mut weights = backend.product(&x, 0, basis.t()).unwrap();
+        let (loss, penalty) =
+            (Loss::KullbackLeibler, Penalty { l1: zeros.view(), l2: zeros.view() });
+        let step = Comparison { loss, update: Some(penalty), ..Comparison::default() };
+        dispatches(&mut || drop(backend.compare(&x, 0, basis.view(), &mut weights, step).unwrap()))
+    };
     // The two gradients, the step between them, and two totals.
-    assert_eq!(dispatches(&mut step), 5);
+    assert_eq!([64, 65, 128, 129, 256].map(update), [5; 5]);
+    assert!(update(257) > 5);
+}
+
+#[test]
+fn a_tile_is_read_while_the_device_has_the_one_before() {
+    let (backend, stats) = counted(&open(), Some(MIB));
+    // The tiles are contiguous and small, so that each is one read.
+    let at_each_read = Mutex::new(Vec::new());
+    let x = Tensor::computed(Layout::c(&[30_000, 22]).unwrap(), Access::Random, |_, out| {
+        at_each_read.lock().unwrap().push(stats());
+        out.fill(1f32);
+        Ok(())
+    });
+    assert_eq!(backend.gram(&x, 1, None).unwrap()[[3, 7]], 30_000.0);
+
+    let at_each_read = at_each_read.lock().unwrap();
+    assert!(at_each_read.len() > 10);
+    for (earlier, stats) in (0..).zip(&*at_each_read).skip(1) {
+        // Every earlier tile has been dispatched, and the host has not waited for the last of them.
+        assert_eq!(stats.dispatches, 2 * earlier);
+        assert!(stats.host_waits < earlier, "{stats:?}");
+    }
 }
 
 /// One pass of each kind, at a rank that is fused and at one that is not. Returns how many of them

@@ -37,7 +37,7 @@ fn conforms_at_the_smallest_memory_limit() {
     replay(&backend);
     assert!(backend.peak_bytes() <= MIB);
     // Those of rank 200, and the contractions along a mode of 100,000.
-    assert!(backend.refusals.into_inner() <= 4);
+    backend.assert_refusals_at_most(4);
 }
 
 #[test]
@@ -49,18 +49,18 @@ fn conforms_across_many_buffers() {
     let backend = Retrying::new(backend(&with_buffers_of(170_000), None), on_large_buffers);
     replay(&backend);
     // Those whose small operands are larger than a buffer.
-    assert!(backend.refusals.into_inner() <= 13);
+    backend.assert_refusals_at_most(13);
 }
 
 #[test]
 fn every_variant_is_right() {
     let (backend, reference) = (backend(&GPU, None), Reference::new(Arc::default()));
     for (turn, trial) in TRIALS.iter().enumerate() {
-        // Enough fibres for several workgroups, read along the fibres and along the rows in turn.
+        // Enough fibres for several workgroups, read along the rows and along the fibres in turn.
         let [rows, middle, _] = trial.shape(0);
         let x = match turn % 2 {
-            0 => singles(&[rows, middle, 23], 0),
-            _ => uniform(&[23, middle, rows], 0).mapv(|v| v as f32).reversed_axes().into(),
+            0 => uniform(&[23, middle, rows], 0).mapv(|v| v as f32).reversed_axes().into(),
+            _ => singles(&[rows, middle, 23], 0),
         };
         let result = |on: &dyn Backend| {
             trial.prepare(on, &x).and_then(|mut pass| pass()?.to_array::<f64>()).unwrap()

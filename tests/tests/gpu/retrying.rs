@@ -1,6 +1,6 @@
 //! A backend for limits so low that some conformance cases are refused.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::Mutex;
 
 use ndarray::{Array2, ArrayView2};
 use tenfold_core::{
@@ -12,18 +12,24 @@ use tenfold_gpu::GpuBackend;
 pub struct Retrying<F> {
     first: GpuBackend,
     next: F,
-    pub refusals: AtomicUsize,
+    refusals: Mutex<Vec<String>>,
 }
 
 impl<F: Fn(&str) -> GpuBackend> Retrying<F> {
     pub fn new(first: GpuBackend, next: F) -> Self {
-        Self { first, next, refusals: 0.into() }
+        Self { first, next, refusals: Mutex::default() }
+    }
+
+    #[track_caller]
+    pub fn assert_refusals_at_most(self, most: usize) {
+        let refusals = self.refusals.into_inner().unwrap();
+        assert!(refusals.len() <= most, "{} refusals: {refusals:#?}", refusals.len());
     }
 
     fn attempt<T>(&self, mut pass: impl FnMut(&GpuBackend) -> Result<T>) -> Result<T> {
         match pass(&self.first) {
             Err(Error::Memory(message)) => {
-                self.refusals.fetch_add(1, Relaxed);
+                self.refusals.lock().unwrap().push(message.clone());
                 pass(&(self.next)(&message))
             }
             result => result,

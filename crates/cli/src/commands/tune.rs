@@ -8,7 +8,7 @@ use crate::print::{Printer, table};
 
 #[derive(Args)]
 pub struct Tune {
-    /// Only the kernels whose names hold this text
+    /// Only the kernels whose names hold this text, or `rates`
     #[arg(long, value_name = "TEXT")]
     only: Option<String>,
     #[command(flatten)]
@@ -22,13 +22,18 @@ impl Tune {
     }
 }
 
-fn text(Tuned { adapter, software, timestamps, cache, kernels }: &Tuned) -> String {
+fn text(Tuned { adapter, software, timestamps, cache, ceilings, kernels }: &Tuned) -> String {
     let AdapterInfo { name, api, driver, .. } = adapter;
     let heading = super::bench::adapter_heading(name, &format!("{api}, {driver}"), *software);
     let time = if *timestamps { "ms in kernels" } else { "ms on the host" };
     let titles = Vec::from(["kernel", "variant", time].map(String::from));
     let lines = Vec::from_iter([titles].into_iter().chain(kernels.iter().flat_map(rows)));
-    format!("{heading}\n{}\n\nThe choices are saved in {}", table(&lines), cache.display())
+    let table = if kernels.is_empty() { String::new() } else { table(&lines) + "\n" };
+    let rates = ceilings.map_or(String::new(), |rates| {
+        let (flops, upload) = (rates.flops / 1e9, rates.upload_bytes_per_second / 1e9);
+        format!("It does {flops:.0} GFLOP/s, and uploads {upload:.1} GB/s\n")
+    });
+    format!("{heading}\n{table}\n{rates}The results are saved in {}", cache.display())
 }
 
 fn rows(kernel: &TunedKernel) -> impl Iterator<Item = Vec<String>> {

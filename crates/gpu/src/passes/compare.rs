@@ -5,14 +5,14 @@ use std::sync::Arc;
 use ndarray::{Array2, ArrayView2, Axis};
 use tenfold_core::{Compared, Comparison, Loss, Result, Tensor};
 use tenfold_shaders::params::{Params, Reduction};
-use tenfold_shaders::{Kernel, Operation, Shape};
+use tenfold_shaders::{Kernel, Kind, Operation};
 
 use crate::input::Input;
 use crate::job::Job;
 use crate::output::{Output, replace};
 use crate::pass::{Bound, Call, Pass, Slot};
 use crate::small::{BLOCK, Sums, blocks, loss, unblock_transposed};
-use crate::steps::{CHAIN, Fused, Gram, Product, Residual, Summing, Total, reduce, work};
+use crate::steps::{CHAIN, Fused, Gram, Product, Residual, Summing, Total, padded_work, reduce};
 
 pub(crate) fn run(
     job: &Arc<Job>,
@@ -85,7 +85,7 @@ enum Update {
     Staged(Staged),
 }
 
-/// An update along a long mode. One kernel forms `u` and `v` for the step of the weights, and
+/// An update along a long mode, or at a high rank. One kernel forms `u` and `v` for the step of the weights, and
 /// another forms them anew for the totals, so they never reach device memory.
 struct Recomputed {
     rows: usize,
@@ -119,10 +119,13 @@ struct Staged {
 impl Update {
     fn new(pass: &mut Pass<'_>, basis: ArrayView2<'_, f64>, call: Call<'_>) -> Self {
         let ((rows, rank), parts) = (basis.dim(), 1 + usize::from(call.denominator));
-        if let Some(fused) = Fused::new(pass, Kernel::Compare, rank, false, parts) {
-            Self::Fused(fused)
-        } else if let Some(shape) = Shape::of_gradient(rank) {
-            Self::Recomputed(Recomputed::new(pass, shape, rank, parts))
+        let (job, holds_all) = (pass.job(), |kernel: &Kernel| kernel.shape.bands(rank) == 1);
+        let whole = Kernel::fused(&[Kind::Compare], rows, rank).into_iter().filter(holds_all);
+        let gradient = Some(Kind::WeightsGradient.for_rank(rank)).filter(holds_all);
+        if let Some(kernel) = job.fusing(whole) {
+            Self::Fused(Fused::new(pass, kernel, rank, parts))
+        } else if let Some(kernel) = job.fusing(gradient) {
+            Self::Recomputed(Recomputed::new(pass, kernel, rank, parts))
         } else {
             Self::Staged(Staged {
                 rank,
@@ -173,22 +176,22 @@ impl Update {
 }
 
 impl Recomputed {
-    fn new(pass: &mut Pass<'_>, shape: Shape, rank: usize, parts: usize) -> Self {
-        let rows = pass.view.len;
+    fn new(pass: &mut Pass<'_>, project: Kernel, rank: usize, parts: usize) -> Self {
+        let (rows, shape) = (pass.view.len, project.shape);
         let (splits, bands) = (rows.div_ceil(CHAIN), rows.div_ceil(4 * shape.rows));
-        let project = pass.job().tuned(Kernel::WeightsGradient(shape));
+        let project = pass.job().tuned(project);
         let sums = parts * blocks(rows) * blocks(rank);
-        pass.add_work(4 * parts * work(4 * shape.rows * bands, 4 * shape.rank));
+        pass.add_work(4 * parts * padded_work(rows, shape));
         Self {
             rows,
             rank,
             parts,
             project,
-            loss: Total::of_loss(pass, project.shape(), splits * parts),
+            loss: Total::of_loss(pass, project.shape, splits * parts),
             projected: pass.reserve_rows(parts * rank),
             splits: (splits > 1).then(|| (splits, pass.reserve_rows(splits * parts * rank))),
             map: Summing::map(pass, rank),
-            crosses: Summing::new(pass, Kernel::BasisGradient(shape), parts * bands, sums),
+            crosses: Summing::new(pass, Kind::BasisGradient.for_rank(rank), parts * bands, sums),
         }
     }
 
@@ -197,7 +200,7 @@ impl Recomputed {
         let (both, out) =
             (Call { x: Some(x), y: Some(h), ..call }, pass.packed(slot, self.rank, 0));
         let params = Params { chunk: blocks(CHAIN) as u32, ..call.params };
-        let groups = splits * self.parts * pass.blocks().div_ceil(self.project.shape().width);
+        let groups = splits * self.parts * pass.blocks().div_ceil(self.project.shape.width);
         self.loss.measure(pass, self.project, groups, Call { out: Some(&out), params, ..both })?;
 
         let projected = Vec::from_iter(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ndarray::ArrayView2;
 use tenfold_core::{Result, Tensor};
 use tenfold_shaders::params::Params;
-use tenfold_shaders::{Kernel, Variant};
+use tenfold_shaders::{Kind, Variant};
 
 use crate::input::{Input, cycling};
 use crate::job::Job;
@@ -31,18 +31,19 @@ pub(crate) fn run(
     pass.add_work(work(view.len, 1));
 
     // Neighbouring threads read neighbouring values: across the fibres, unless those are contiguous.
-    let threads = Kernel::Contract.shape().threads;
-    let fineness = if job.variant(Kernel::Contract) == Variant::Fine { 4 } else { 1 };
+    let standard = Kind::Contract.kernel();
+    let kernel = job.tuned(standard);
+    let fineness = if job.variant(standard) == Variant::Fine { 4 } else { 1 };
     let most = fineness * if view.after == 1 { 32 } else { 8 };
     let sharers = blocks(view.len).next_power_of_two().min(most);
     pass.run(|pass| {
         let (x, mut out) = (input.open(pass)?, output.open(pass)?);
         let first_fibre = pass.tile.batch * view.after + pass.tile.index;
         out.operand = cycling(out.operand, first_fibre, period, matrix.nrows());
-        let width = (threads / sharers).min(pass.blocks().next_power_of_two());
+        let width = (kernel.shape.threads / sharers).min(pass.blocks().next_power_of_two());
         let params = Params { matrix: columns, chunk: width as u32, ..Params::default() };
         let call = Call { x: Some(&x), out: Some(&out), params, ..Call::default() };
-        pass.dispatch(Kernel::Contract, pass.blocks().div_ceil(width), call)?;
+        pass.dispatch(kernel, pass.blocks().div_ceil(width), call)?;
         output.close(pass, &out)
     })?;
     output.finish(&mut pass)?;

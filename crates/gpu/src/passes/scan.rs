@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tenfold_core::{Access, Backend, Float, Result, Summary, Tensor};
 use tenfold_cpu::Cpu;
 use tenfold_shaders::params::{Found, Scan};
-use tenfold_shaders::{Choices, Format, Kernel};
+use tenfold_shaders::{Choices, Format, Kind, Stored, Variant};
 
 use crate::AdapterKind;
 use crate::commands::{Bindings, Commands};
@@ -55,8 +55,10 @@ fn on_device(job: &Arc<Job>, resident: &Resident, x: &Tensor<'_>) -> Result<Opti
     };
     let host_is_faster =
         job.gpu.info().kind == AdapterKind::Software && x.source().access() == Access::Random;
+    let standard = Kind::Scan.kernel();
+    let chunk = if job.variant(standard) == Variant::Fine { CHUNK / 4 } else { CHUNK };
     let chunks: usize =
-        (0..pages.count()).map(|page| pages.range(page).len().div_ceil(CHUNK)).sum();
+        (0..pages.count()).map(|page| pages.range(page).len().div_ceil(chunk)).sum();
     let bytes = chunks * size_of::<Found>();
     if host_is_faster
         || pages.held() < x.len()
@@ -67,25 +69,21 @@ fn on_device(job: &Arc<Job>, resident: &Resident, x: &Tensor<'_>) -> Result<Opti
 
     let mut commands = Commands::new(job)?;
     let out = Buffer::new(job, Role::Storage, bytes)?;
-    let choices =
-        Choices { x: Format { stored: *stored, ..Format::default() }, ..Choices::default() };
+    let x = Format { stored: *stored, aligned: *stored == Stored::F32, ..Format::default() };
+    let pipeline = (job.tuned(standard), Choices { x, ..Choices::default() });
     let (step, mut base) = ((job.gpu.submission_work() / WORK_A_VALUE).next_multiple_of(CHUNK), 0);
     for (page, buffer) in buffers.iter().enumerate() {
         let len = pages.range(page).len();
         for first in (0..len).step_by(step) {
             let values = step.min(len - first);
-            let [first, end, chunk] = [first, first + values, CHUNK].map(|n| n as u32);
+            let groups = values.div_ceil(chunk);
+            let [first, end, chunk] = [first, first + values, chunk].map(|n| n as u32);
             let params = Scan { first, end, chunk, base, ..Scan::default() };
             let bindings = Bindings { x: Some(buffer), out: Some(&out), ..Bindings::default() };
             commands.expect(values * WORK_A_VALUE)?;
-            commands.dispatch(
-                (Kernel::Scan, choices),
-                values.div_ceil(CHUNK),
-                &params,
-                bindings,
-            )?;
+            commands.dispatch(pipeline, groups, &params, bindings)?;
             commands.progress(values);
-            base += values.div_ceil(CHUNK) as u32;
+            base += groups as u32;
         }
     }
     let mut found = vec![Found::default(); chunks];

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, s};
 use tenfold_core::{Contrast, Map, Result, Rule, Tensor, Totals};
 use tenfold_shaders::params::Params;
-use tenfold_shaders::{Kernel, Operation};
+use tenfold_shaders::{Kernel, Kind, Operation};
 
 use crate::input::Input;
 use crate::job::Job;
@@ -124,9 +124,14 @@ impl Sweep {
         let params = Params { matrix: pass.small.matrix(projection), ..params };
         let is_contrast =
             matches!(operation, Operation::LogCosh | Operation::Gaussian | Operation::Kurtosis);
-        let fused = (params.rounds <= MOST_FUSED_ROUNDS)
-            .then(|| Fused::new(pass, Kernel::Sweep, rank, is_contrast, 1));
-        let form = fused.flatten().map(Form::Fused).unwrap_or_else(|| {
+        // Under a contrast the components are independent, so workgroups may take them in bands.
+        let kinds = if is_contrast { &[Kind::Sweep, Kind::LongSweep][..] } else { &[Kind::Sweep] };
+        let kernels = Kernel::fused(kinds, rows, rank).into_iter().filter(|kernel| {
+            (is_contrast || kernel.shape.bands(rank) == 1) && params.rounds <= MOST_FUSED_ROUNDS
+        });
+        let form = if let Some(kernel) = pass.job().fusing(kernels) {
+            Form::Fused(Fused::new(pass, kernel, rank, 1))
+        } else {
             Form::Staged(Box::new(Staged {
                 rank,
                 project: Product::new(pass, params.matrix, (rank, rows)),
@@ -137,7 +142,7 @@ impl Sweep {
                 map: (operation != Operation::Identity).then(|| Summing::map(pass, rank)),
                 cross: Gram::new(pass, rows, Some(rank)),
             }))
-        });
+        };
         Self { operation, params, form }
     }
 
@@ -197,12 +202,12 @@ impl Staged {
     }
 
     fn descend(&self, pass: &mut Pass<'_>, mut call: Call<'_>) -> Result<()> {
-        let (height, groups) =
-            (blocks(self.rank), pass.blocks().div_ceil(Kernel::Coordinate.shape().threads));
+        let kernel = Kind::Coordinate.kernel();
+        let (height, groups) = (blocks(self.rank), pass.blocks().div_ceil(kernel.shape.threads));
         let chunk = (COORDINATE_STEPS / height).max(1);
         for first in (0..call.params.rounds).flat_map(|_| (0..height).step_by(chunk)) {
             (call.params.first, call.params.chunk) = (first as u32, chunk as u32);
-            pass.dispatch(Kernel::Coordinate, groups, call)?;
+            pass.dispatch(kernel, groups, call)?;
         }
         Ok(())
     }

@@ -7,19 +7,27 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
-use tenfold_shaders::Kernel;
+use tenfold_shaders::{Kernel, Variant};
 
 use super::{TRIALS, Trial, Tuning};
-use crate::AdapterInfo;
+use crate::{AdapterInfo, Ceilings};
 
 /// The environment variable that moves the cache.
 pub(super) const FOLDER_VARIABLE: &str = "TENFOLD_CACHE_DIR";
+
+/// What tuning has found out about an adapter.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Findings {
+    pub(crate) tuning: Tuning,
+    pub(crate) ceilings: Option<Ceilings>,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Cache {
     key: Key,
     /// The name of a variant, for the name of each trial.
     choices: BTreeMap<String, String>,
+    ceilings: Option<Ceilings>,
 }
 
 /// What the choices were measured under.
@@ -52,13 +60,16 @@ pub(super) fn path(adapter: &AdapterInfo) -> Option<PathBuf> {
 }
 
 /// None if the file is absent, damaged or stale. It can only name variants from the table.
-pub(super) fn read(path: &Path, adapter: &AdapterInfo) -> Option<Tuning> {
+pub(super) fn read(path: &Path, adapter: &AdapterInfo) -> Option<Findings> {
     let cache: Cache = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
     let choice = |trial: &Trial| {
         let (kernel, name) = (trial.kernel(), cache.choices.get(trial.name)?);
-        Some((kernel, kernel.rivals().into_iter().find(|rival| rival.to_string() == *name)?))
+        let mut variants = kernel.rivals().into_iter().chain([Variant::Standard]);
+        Some((kernel, variants.find(|variant| variant.to_string() == *name)?))
     };
-    (cache.key == Key::of(adapter)).then(|| TRIALS.iter().filter_map(choice).collect())
+    let tuning = TRIALS.iter().filter_map(choice).collect();
+    let ceilings = cache.ceilings.filter(|c| c.flops > 0.0 && c.upload_bytes_per_second > 0.0);
+    (cache.key == Key::of(adapter)).then_some(Findings { tuning, ceilings })
 }
 
 /// A file beside `path`, which takes its place only when [`write`] has filled it.
@@ -68,11 +79,15 @@ pub(super) fn draft(path: &Path) -> io::Result<NamedTempFile> {
     NamedTempFile::new_in(folder)
 }
 
-pub(super) fn write(path: &Path, adapter: &AdapterInfo, tuning: &Tuning) -> io::Result<()> {
+pub(super) fn write(path: &Path, adapter: &AdapterInfo, findings: &Findings) -> io::Result<()> {
+    let &Findings { ref tuning, ceilings } = findings;
     let choice =
         |trial: &Trial| Some((trial.name.into(), tuning.get(&trial.kernel())?.to_string()));
-    let cache =
-        Cache { key: Key::of(adapter), choices: TRIALS.iter().filter_map(choice).collect() };
+    let cache = Cache {
+        key: Key::of(adapter),
+        choices: TRIALS.iter().filter_map(choice).collect(),
+        ceilings,
+    };
     let draft = draft(path)?;
     fs::write(&draft, serde_json::to_vec_pretty(&cache)?)?;
     draft.persist(path)?;
@@ -81,6 +96,8 @@ pub(super) fn write(path: &Path, adapter: &AdapterInfo, tuning: &Tuning) -> io::
 
 #[cfg(test)]
 mod tests {
+    use tenfold_shaders::Kind;
+
     use super::*;
     use crate::AdapterKind;
 
@@ -92,9 +109,13 @@ mod tests {
         let path = folder.path().join("new/tuning.json");
         assert_eq!(read(&path, &adapter), None);
 
-        let tuning = Tuning::from_iter(TRIALS.iter().map(|t| (t.kernel(), t.kernel().rivals()[0])));
-        write(&path, &adapter, &tuning).unwrap();
-        assert_eq!(read(&path, &adapter), Some(tuning));
+        let mut tuning = Tuning::from_iter(TRIALS.iter().map(|t| (t.kernel(), Variant::Standard)));
+        tuning.insert(Kind::Contract.kernel(), Variant::Fine);
+        let ceilings =
+            Ceilings { copy_bytes_per_second: 1.0, flops: 2.5, upload_bytes_per_second: 3.0 };
+        let findings = Findings { tuning, ceilings: Some(ceilings) };
+        write(&path, &adapter, &findings).unwrap();
+        assert_eq!(read(&path, &adapter), Some(findings));
         assert_eq!(fs::read_dir(path.parent().unwrap()).unwrap().count(), 1);
         assert_eq!(read(&path, &AdapterInfo { driver: "1.1".into(), ..adapter.clone() }), None);
         assert_eq!(read(&path, &AdapterInfo { name: "Other".into(), ..adapter.clone() }), None);
@@ -106,8 +127,10 @@ mod tests {
         };
         assert_eq!(read_as(&text.replace(&Key::of(&adapter).shaders, "0")), None);
         assert_eq!(read_as(&text[..text.len() / 2]), None);
+        assert_eq!(read_as(&text.replace("2.5", "-2.5")).unwrap().ceilings, None);
         // That is a variant, but not of this kernel.
-        let misplaced = read_as(&text.replace("fine split", "unfused")).unwrap();
-        assert_eq!((misplaced.len(), misplaced.get(&Kernel::Contract)), (TRIALS.len() - 1, None));
+        let misplaced = read_as(&text.replace("fine split", "unfused")).unwrap().tuning;
+        assert_eq!(misplaced.len(), TRIALS.len() - 1);
+        assert_eq!(misplaced.get(&Kind::Contract.kernel()), None);
     }
 }

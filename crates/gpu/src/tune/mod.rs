@@ -14,7 +14,8 @@ use tenfold_core::{Backend, Error, Monitor, Result, Tensor, ensure};
 use tenfold_shaders::{Kernel, Variant};
 
 use crate::device::lock;
-use crate::{AdapterInfo, AdapterKind, Gpu, GpuBackend};
+use crate::{AdapterInfo, AdapterKind, Ceilings, Gpu, GpuBackend};
+use cache::Findings;
 pub use trials::{TRIALS, Trial};
 
 /// The variant to use for each standard kernel that has been tuned.
@@ -29,10 +30,13 @@ const MARGIN: f64 = 0.97;
 /// A rival's result may differ from the standard one by this much of the largest entry.
 const AGREEMENT: f32 = 1e-4;
 
+/// The name, beside those of the kernels, for measuring the device's [`Ceilings`].
+const RATES: &str = "rates";
+
 /// What to tune.
 #[derive(Clone, Debug, Default)]
 pub struct TuneSettings {
-    /// Only the kernels whose names hold this text. The others keep their choices.
+    /// Only the kernels whose names hold this text, or `rates`. The others keep their choices.
     pub only: Option<String>,
 }
 
@@ -47,6 +51,8 @@ pub struct Tuned {
     pub timestamps: bool,
     /// The file that keeps the choices.
     pub cache: PathBuf,
+    /// The device's rates, if they have been measured. The choice of device goes by them.
+    pub ceilings: Option<Ceilings>,
     /// One for each kernel.
     pub kernels: Vec<TunedKernel>,
 }
@@ -73,9 +79,16 @@ pub struct Timed {
     pub agrees: bool,
 }
 
-/// The tuning that an earlier run left for `adapter`, if any still holds.
-pub(crate) fn cached(adapter: &AdapterInfo) -> Tuning {
+/// What an earlier run left for `adapter`, if it still holds.
+pub(crate) fn cached(adapter: &AdapterInfo) -> Findings {
     cache::path(adapter).and_then(|path| cache::read(&path, adapter)).unwrap_or_default()
+}
+
+impl AdapterInfo {
+    /// The rates that tuning has measured on this adapter and driver.
+    pub fn measured(&self) -> Option<Ceilings> {
+        cached(self).ceilings
+    }
 }
 
 impl Gpu {
@@ -88,7 +101,8 @@ impl Gpu {
     ) -> Result<Tuned> {
         let wanted = settings.only.as_deref().unwrap_or_default().to_lowercase();
         let trials = Vec::from_iter(TRIALS.iter().filter(|trial| trial.name.contains(&wanted)));
-        ensure!(!trials.is_empty(), "no tuned kernel has `{wanted}` in its name");
+        let rates = wanted.is_empty() || wanted == RATES;
+        ensure!(rates || !trials.is_empty(), "no tuned kernel has `{wanted}` in its name");
         let Some(path) = cache::path(self.info()) else {
             let variable = cache::FOLDER_VARIABLE;
             return Err(Error::Invalid(format!("there is no cache folder: set {variable}")));
@@ -104,19 +118,31 @@ impl Gpu {
         let longest = trials.iter().map(|trial| trial.shape(values).iter().product()).max();
         let data = Vec::from_iter((0..longest.unwrap_or(0)).map(trials::scattered));
 
-        let (mut tuning, mut kernels) = (cached(self.info()), Vec::new());
+        let (mut findings, mut kernels) = (cached(self.info()), Vec::new());
+        if rates {
+            monitor.begin_phase(RATES, None)?;
+            findings.ceilings = Some(backend.ceilings()?);
+        }
         for trial in trials.into_iter().filter(|trial| self.can_run(trial.kernel())) {
             monitor.begin_phase(trial.name, None)?;
             let x = ArrayView3::from_shape(trial.shape(values), &data)
                 .expect("the data is long enough");
             let (chosen, variants) = self.contest(&backend, trial, &backend.load(&x.into())?)?;
-            tuning.insert(trial.kernel(), chosen);
+            findings.tuning.insert(trial.kernel(), chosen);
             kernels.push(TunedKernel { name: trial.name, chosen: chosen.to_string(), variants });
         }
-        cache::write(&path, self.info(), &tuning).map_err(|cause| Error::io(&path, cause))?;
+        cache::write(&path, self.info(), &findings).map_err(|cause| Error::io(&path, cause))?;
+        let Findings { tuning, ceilings } = findings;
         *lock(&self.0.tuning) = tuning;
         let timestamps = self.device().features().contains(wgpu::Features::TIMESTAMP_QUERY);
-        Ok(Tuned { adapter: self.info().clone(), software, timestamps, cache: path, kernels })
+        Ok(Tuned {
+            adapter: self.info().clone(),
+            software,
+            timestamps,
+            cache: path,
+            ceilings,
+            kernels,
+        })
     }
 
     /// The best variant for `trial`, and how each did.

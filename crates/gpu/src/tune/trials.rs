@@ -2,7 +2,10 @@
 
 use ndarray::{Array1, Array2};
 use tenfold_core::{Backend, Comparison, Contrast, Loss, Map, Penalty, Result, Tensor};
-use tenfold_shaders::{Kernel, Shape};
+use tenfold_shaders::{Kernel, Kind};
+
+use crate::device::lock;
+use crate::resident::Resident;
 
 /// A pass along the first mode of a three-way tensor. No size is round, as few users' are.
 #[derive(Clone, Copy, Debug)]
@@ -16,37 +19,45 @@ pub struct Trial {
 
 #[derive(Clone, Copy, Debug)]
 enum Task {
+    Scan,
     Product,
     Contract,
     Gram,
     CrossGram,
     Contrast,
     Residual,
-    /// A KL update along a short mode.
-    Update,
-    /// One along a long mode, for the sake of this kernel.
-    LongUpdate(fn(Shape) -> Kernel),
+    /// A KL update, for the sake of this kind of kernel.
+    Update(Kind),
 }
 
 /// Every trial.
 pub const TRIALS: &[Trial] = &[
+    trial("scan", Task::Scan, 61, 61),
     trial("product, rank 16", Task::Product, 301, 13),
     trial("product, rank 32", Task::Product, 301, 29),
     trial("product, rank 64", Task::Product, 301, 61),
     trial("contraction", Task::Contract, 301, 13),
+    trial("gram, order 8", Task::Gram, 7, 7),
+    trial("gram, order 16", Task::Gram, 13, 13),
     trial("gram, order 32", Task::Gram, 29, 29),
     trial("gram, large", Task::Gram, 253, 253),
     trial("gram, against rank 16", Task::CrossGram, 301, 13),
+    trial("gram, against rank 32", Task::CrossGram, 301, 29),
     trial("sweep, 64 rows, rank 16", Task::Contrast, 61, 13),
     trial("sweep, 64 rows, rank 64", Task::Contrast, 61, 61),
     trial("sweep, 128 rows, rank 128", Task::Contrast, 125, 125),
+    trial("sweep, 512 rows", Task::Contrast, 305, 125),
     trial("residual", Task::Residual, 301, 13),
-    trial("compare, 64 rows, rank 16", Task::Update, 61, 13),
-    trial("compare, 64 rows, rank 64", Task::Update, 61, 61),
-    trial("weights gradient, rank 16", Task::LongUpdate(Kernel::WeightsGradient), 301, 13),
-    trial("weights gradient, rank 64", Task::LongUpdate(Kernel::WeightsGradient), 301, 61),
-    trial("basis gradient, rank 16", Task::LongUpdate(Kernel::BasisGradient), 301, 13),
-    trial("basis gradient, rank 64", Task::LongUpdate(Kernel::BasisGradient), 301, 61),
+    trial("compare, 64 rows, rank 16", Task::Update(Kind::Compare), 61, 13),
+    trial("compare, 64 rows, rank 64", Task::Update(Kind::Compare), 61, 61),
+    trial("weights gradient, rank 16", Task::Update(Kind::WeightsGradient), 301, 13),
+    trial("weights gradient, rank 64", Task::Update(Kind::WeightsGradient), 301, 61),
+    trial("weights gradient, rank 128", Task::Update(Kind::WeightsGradient), 301, 101),
+    trial("weights gradient, rank 256", Task::Update(Kind::WeightsGradient), 301, 201),
+    trial("basis gradient, rank 16", Task::Update(Kind::BasisGradient), 301, 13),
+    trial("basis gradient, rank 64", Task::Update(Kind::BasisGradient), 301, 61),
+    trial("basis gradient, rank 128", Task::Update(Kind::BasisGradient), 301, 101),
+    trial("basis gradient, rank 256", Task::Update(Kind::BasisGradient), 301, 201),
 ];
 
 /// The length of the second mode, which is the component axis of a contraction.
@@ -66,14 +77,15 @@ impl Trial {
     pub fn kernel(&self) -> Kernel {
         let Self { rows, rank, .. } = *self;
         match self.task {
-            Task::Product => Kernel::Product(Shape::of_product(rank)),
-            Task::Contract => Kernel::Contract,
-            Task::Gram => Kernel::Gram(Shape::of_gram(rows, rank, true)),
-            Task::CrossGram => Kernel::Gram(Shape::of_gram(rows, rank, false)),
-            Task::Contrast => Kernel::fused(Kernel::Sweep, rows, rank)[0],
-            Task::Residual => Kernel::Residual(Shape::of_product(rows)),
-            Task::Update => Kernel::fused(Kernel::Compare, rows, rank)[0],
-            Task::LongUpdate(kind) => kind(Shape::of_gradient(rank).expect("the rank is low")),
+            Task::Scan => Kind::Scan.kernel(),
+            Task::Product => Kind::Product.for_rank(rank),
+            Task::Contract => Kind::Contract.kernel(),
+            Task::Gram => Kernel::gram(rows, rank, true),
+            Task::CrossGram => Kernel::gram(rows, rank, false),
+            Task::Contrast => Kernel::fused(&[Kind::Sweep, Kind::LongSweep], rows, rank)[0],
+            Task::Residual => Kind::Residual.for_rank(rows),
+            Task::Update(Kind::Compare) => Kernel::fused(&[Kind::Compare], rows, rank)[0],
+            Task::Update(gradient) => gradient.for_rank(rank),
         }
     }
 
@@ -98,6 +110,13 @@ impl Trial {
             _ => on.product(x, 0, matrix.view())?,
         };
         Ok(move || match task {
+            Task::Scan => {
+                // A tensor on the device would answer from its last scan.
+                weights.resident::<Resident>().inspect(|resident| *lock(&resident.summary) = None);
+                let (found, count) = (on.scan(&weights, None)?[0], weights.len() as f64);
+                let means = [found.min, found.max, found.sum / count, found.squares / count];
+                Ok(ndarray::arr1(&means).into())
+            }
             Task::Product => on.product(x, 0, matrix.view()),
             Task::Contract => on.contract(x, 0, 1, matrix.view()),
             Task::Gram => Ok(on.gram(x, 0, None)?.into()),
@@ -111,7 +130,7 @@ impl Trial {
                 Ok(ndarray::arr0(on.compare(x, 0, matrix.t(), &mut weights, comparison)?.loss)
                     .into())
             }
-            Task::Update | Task::LongUpdate(_) => {
+            Task::Update(_) => {
                 let update = Some(Penalty { l1: zeros.view(), l2: zeros.view() });
                 let comparison =
                     Comparison { loss: Loss::KullbackLeibler, update, ..Comparison::default() };
