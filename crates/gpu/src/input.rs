@@ -8,6 +8,7 @@ use wgpu::WriteOnly;
 use crate::encoding::{Encoding, Terms};
 use crate::fill::fill;
 use crate::pass::{Bound, Pass};
+use crate::read_ahead::reading_ahead;
 use crate::resident::Resident;
 use crate::route::Route;
 
@@ -62,8 +63,13 @@ impl<'a> Input<'a> {
 
     /// The current tile.
     pub(crate) fn open(&self, pass: &mut Pass<'_>) -> Result<Bound> {
+        let next = pass.next_tile.map(|tile| tile.runs(self.route.view));
         let from_host = |runs, first, out: WriteOnly<'_, [u8]>| {
-            fill(&self.tensor, &self.encoding, runs, first, out)
+            let copy = || fill(&self.tensor, &self.encoding, runs, first, out);
+            match next {
+                Some(next) => reading_ahead(&self.tensor, next, self.route.held(next), copy),
+                None => copy(),
+            }
         };
         let mut bound = self.route.open(pass, true, from_host)?;
         let (count, (by, period)) = (self.terms.entries.len(), self.terms_by);

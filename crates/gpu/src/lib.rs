@@ -17,6 +17,7 @@ mod output;
 mod pass;
 mod passes;
 mod pool;
+mod read_ahead;
 mod resident;
 mod route;
 mod small;
