@@ -1,31 +1,64 @@
 //! The devices of this machine, and which of them a job should run on.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use serde::Serialize;
 use sysinfo::System;
 use tenfold_core::{Error, Float, Result, Tensor};
-use tenfold_gpu::{AdapterKind, Gpu, adapters};
+use tenfold_gpu::{AdapterInfo, AdapterKind, Ceilings, Gpu, adapters};
 
 use crate::engine::{self, Demand};
 use crate::{Device, Options, prepare};
 
-/// Rough rates that the choice of device goes by. Only their ratios matter.
-mod rate {
-    /// Multiply-adds a second on one CPU core.
-    pub(super) const CORE: f64 = 40e9;
-    /// Multiply-adds a second on a discrete GPU.
-    pub(super) const DISCRETE: f64 = 2e12;
-    /// Multiply-adds a second on any other GPU.
-    pub(super) const INTEGRATED: f64 = 4e11;
-    /// Bytes a second from the host to a GPU.
-    pub(super) const UPLOAD: f64 = 4e9;
-    /// Seconds to open a GPU and compile a job's shaders.
-    pub(super) const COLD_START: f64 = 0.5;
-    /// Seconds to start a job on a GPU that is open.
-    pub(super) const WARM_START: f64 = 0.02;
+/// Multiply-adds a second on one CPU core.
+const CORE_RATE: f64 = 40e9;
+
+/// Seconds to open a GPU and compile a job's shaders.
+const COLD_START: f64 = 0.5;
+
+/// Seconds to start a job on a GPU that is open.
+const WARM_START: f64 = 0.02;
+
+/// What a GPU does in a second.
+#[derive(Clone, Copy)]
+struct Rates {
+    multiply_adds: f64,
+    uploaded_bytes: f64,
+}
+
+impl Rates {
+    /// More than any commodity card does.
+    const BEST: Self = Self { multiply_adds: 30e12, uploaded_bytes: 25e9 };
+
+    /// Those that tuning has `measured`, or else a guess. None for a software adapter.
+    fn of(kind: AdapterKind, measured: Option<Ceilings>) -> Option<Self> {
+        let (multiply_adds, uploaded_bytes) = match (kind, measured) {
+            (AdapterKind::Software, _) => return None,
+            // A multiply-add is two operations, and a pass is taken to reach half the ceiling.
+            (_, Some(ceilings)) => (ceilings.flops / 4.0, ceilings.upload_bytes_per_second),
+            (AdapterKind::Discrete, None) => (2e12, 4e9),
+            (_, None) => (4e11, 4e9),
+        };
+        Some(Self { multiply_adds, uploaded_bytes })
+    }
+}
+
+/// What a job would cost on a GPU.
+#[derive(Clone, Copy)]
+struct Cost {
+    start_seconds: f64,
+    bytes: f64,
+    multiply_adds: f64,
+}
+
+impl Cost {
+    /// Whether a GPU of these rates finishes sooner than so many CPU `cores`.
+    fn pays(self, gpu: Rates, cores: usize) -> bool {
+        let saved_on_each = 1.0 / (CORE_RATE * cores as f64) - 1.0 / gpu.multiply_adds;
+        self.multiply_adds * saved_on_each > self.start_seconds + self.bytes / gpu.uploaded_bytes
+    }
 }
 
 /// A device that jobs can run on.
@@ -90,6 +123,9 @@ fn may_use_gpu() -> bool {
     !is_forked()
 }
 
+/// Whether the best adapter has been opened, so that a job on it starts warm.
+static BEST_IS_OPEN: AtomicBool = AtomicBool::new(false);
+
 /// Adapter `index`, opened once and kept for later jobs.
 pub(crate) fn open_gpu(index: usize) -> Result<Gpu> {
     static OPEN: Mutex<BTreeMap<usize, Gpu>> = Mutex::new(BTreeMap::new());
@@ -101,6 +137,7 @@ pub(crate) fn open_gpu(index: usize) -> Result<Gpu> {
     let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
     if open.get(&index).is_none_or(Gpu::is_lost) {
         open.insert(index, Gpu::open(index)?);
+        BEST_IS_OPEN.fetch_or(index == 0, Ordering::Relaxed);
     }
     Ok(open[&index].clone())
 }
@@ -118,23 +155,19 @@ pub(crate) fn choose_gpu(options: &Options, x: &Tensor<'_>, work: f64) -> Result
 }
 
 fn worthwhile_gpu(x: &Tensor<'_>, work: f64) -> Option<Gpu> {
-    static BEST: OnceLock<Option<AdapterKind>> = OnceLock::new();
-    let start = if BEST.get().is_some() { rate::WARM_START } else { rate::COLD_START };
-    let fixed = start + (x.len() * x.element().size().min(size_of::<f32>())) as f64 / rate::UPLOAD;
-    let work = work * x.len() as f64;
-    let pays = |gpu_rate: f64| {
-        let saved = |cores: usize| 1.0 / (rate::CORE * cores as f64) - 1.0 / gpu_rate;
-        work * saved(1) > fixed && work * saved(tenfold_cpu::thread_count()) > fixed
+    static BEST: OnceLock<Option<AdapterInfo>> = OnceLock::new();
+    let cost = Cost {
+        start_seconds: if BEST_IS_OPEN.load(Ordering::Relaxed) { WARM_START } else { COLD_START },
+        bytes: (x.len() * x.element().size().min(size_of::<f32>())) as f64,
+        multiply_adds: work * x.len() as f64,
     };
-    // Even listing the adapters is slow, so a job that no GPU could repay does not ask.
-    if !pays(rate::DISCRETE) || !may_use_gpu() {
+    let pays = |rates| cost.pays(rates, tenfold_cpu::thread_count());
+    // Starting threads and listing adapters are slow, so a job that no GPU could repay does neither.
+    if !cost.pays(Rates::BEST, 1) || !pays(Rates::BEST) || !may_use_gpu() {
         return None;
     }
-    match (*BEST.get_or_init(|| adapters().first().map(|adapter| adapter.kind)))? {
-        AdapterKind::Software => None,
-        AdapterKind::Discrete => open_gpu(0).ok(),
-        _ => pays(rate::INTEGRATED).then(|| open_gpu(0).ok())?,
-    }
+    let best = BEST.get_or_init(|| adapters().into_iter().next()).as_ref()?;
+    pays(Rates::of(best.kind, best.measured())?).then(|| open_gpu(0).ok())?
 }
 
 /// The host's working memory where the user sets no limit: half of what the process may have.
@@ -147,4 +180,34 @@ pub(crate) fn default_host_memory() -> usize {
             system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
         usize::try_from(total / 2).unwrap_or(usize::MAX).max(256 << 20)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One second of work for eight cores.
+    const JOB: Cost = Cost { start_seconds: COLD_START, bytes: 1e9, multiply_adds: 320e9 };
+
+    fn measured(flops: f64, upload_bytes_per_second: f64) -> Option<Ceilings> {
+        Some(Ceilings { copy_bytes_per_second: 1e11, flops, upload_bytes_per_second })
+    }
+
+    #[test]
+    fn starting_and_uploading_count() {
+        let card = Rates::of(AdapterKind::Discrete, None).unwrap();
+        assert!(JOB.pays(card, 8) && !JOB.pays(card, 16));
+        assert!(!Cost { bytes: 2e9, ..JOB }.pays(card, 8));
+        assert!(Cost { bytes: 2e9, start_seconds: WARM_START, ..JOB }.pays(card, 8));
+    }
+
+    #[test]
+    fn measured_rates_replace_the_guesses() {
+        let pays = |kind, ceilings| Rates::of(kind, ceilings).is_some_and(|gpu| JOB.pays(gpu, 8));
+        assert!(!pays(AdapterKind::Integrated, None));
+        assert!(pays(AdapterKind::Integrated, measured(10e12, 20e9)));
+        assert!(!pays(AdapterKind::Discrete, measured(1e12, 20e9)));
+        assert!(!pays(AdapterKind::Discrete, measured(10e12, 1e9)));
+        assert!(!pays(AdapterKind::Software, measured(10e12, 20e9)));
+    }
 }
