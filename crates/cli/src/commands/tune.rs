@@ -28,12 +28,12 @@ fn text(Tuned { adapter, software, timestamps, cache, ceilings, kernels }: &Tune
     let time = if *timestamps { "ms in kernels" } else { "ms on the host" };
     let titles = Vec::from(["kernel", "variant", time].map(String::from));
     let lines = Vec::from_iter([titles].into_iter().chain(kernels.iter().flat_map(rows)));
-    let table = if kernels.is_empty() { String::new() } else { table(&lines) + "\n" };
+    let table = if kernels.is_empty() { String::new() } else { table(&lines) + "\n\n" };
     let rates = ceilings.map_or(String::new(), |rates| {
         let (flops, upload) = (rates.flops / 1e9, rates.upload_bytes_per_second / 1e9);
         format!("It does {flops:.0} GFLOP/s, and uploads {upload:.1} GB/s\n")
     });
-    format!("{heading}\n{table}\n{rates}The results are saved in {}", cache.display())
+    format!("{heading}\n{table}{rates}The results are saved in {}", cache.display())
 }
 
 fn rows(kernel: &TunedKernel) -> impl Iterator<Item = Vec<String>> {
