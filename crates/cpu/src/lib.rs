@@ -32,16 +32,6 @@ use tenfold_core::{
     Totals,
 };
 
-pub use tenfold_core::thread_count;
-
-/// The results of `task(0)` to `task(count - 1)`.
-pub fn in_parallel<R: Send>(
-    count: usize,
-    task: impl Fn(usize) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    tenfold_core::in_parallel(0..count, task)
-}
-
 /// The CPU, for one job.
 pub struct Cpu {
     float: Float,

@@ -1,6 +1,6 @@
 //! The one rule for the sign and order of components, which makes results comparable.
 
-use ndarray::{Array1, ArrayView1};
+use ndarray::{Array1, ArrayRef1, ArrayView1};
 use tenfold_linalg::{Matrix, peak};
 
 /// The sign that makes the largest entry of `component` positive.
@@ -18,10 +18,10 @@ pub(crate) fn signs(components: &Matrix) -> Array1<f64> {
     components.rows().into_iter().map(sign).collect()
 }
 
-/// The indices of `energies`, greatest first.
-pub(crate) fn by_energy(energies: &Array1<f64>) -> Vec<usize> {
-    let mut order = Vec::from_iter(0..energies.len());
-    order.sort_by(|&a, &b| energies[b].total_cmp(&energies[a]));
+/// The indices of `scores`, greatest first.
+pub(crate) fn ranked(scores: &ArrayRef1<f64>) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..scores.len());
+    order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
     order
 }
 

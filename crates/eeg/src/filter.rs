@@ -5,12 +5,12 @@ use std::sync::Mutex;
 
 use ndarray::{Array2, Axis};
 use realfft::RealFftPlanner;
-use tenfold_core::{Result, ensure, invalid};
+use tenfold_core::{Result, ensure, in_parallel, invalid};
 
 use crate::Interval;
 use crate::fourier::{Forward, quick_length};
 use crate::signal::{Shared, Signal, Times};
-use crate::tiles::{for_each, lock};
+use crate::tiles::lock;
 
 /// The length of a Hamming-windowed sinc, in periods of the width of its transition.
 const PERIODS: f64 = 3.3;
@@ -105,7 +105,7 @@ impl Signal for Filtered<'_> {
 
         let mut out = Array2::zeros((values.nrows(), times.len()));
         let groups = values.axis_chunks_iter(Axis(0), CHANNELS_A_TASK);
-        for_each(
+        in_parallel(
             groups.zip(out.axis_chunks_iter_mut(Axis(0), CHANNELS_A_TASK)),
             |(rows, mut out)| {
                 let mut transform = Forward::new(&*forward);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use ndarray::ArrayViewMut3;
 use tenfold_core::{
-    Axis, AxisKind, Budget, Layout, Metadata, Monitor, Result, Tensor, ensure, invalid,
+    Axis, AxisKind, Budget, Layout, Metadata, Monitor, Result, Tensor, ensure, in_parallel,
+    invalid, thread_count,
 };
-use tenfold_cpu::{in_parallel, thread_count};
 
 use crate::settings::MOST_FREQUENCIES;
 use crate::signal::Shared;
@@ -271,7 +271,7 @@ impl<'a> Transform<'a> {
     fn average(&self, trials: usize, frames: Range<usize>, out: &mut [f32]) -> Result<()> {
         const MOST_PARTS: usize = 8;
         let (len, parts) = (out.len(), thread_count().min(MOST_PARTS).min(trials));
-        let sums = in_parallel(parts, |part| {
+        let sums = in_parallel(0..parts, |part| {
             let (mut values, mut sums) = (vec![0.0; len], vec![0.0; len]);
             for trial in (part..trials).step_by(parts) {
                 self.fill(trial, frames.clone(), &mut values)?;

@@ -3,8 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tenfold_core::{Access, Layout, Monitor, Real, Result, Tensor};
-use tenfold_cpu::{in_parallel, thread_count};
+use tenfold_core::{Access, Layout, Monitor, Real, Result, Tensor, in_parallel, thread_count};
 
 /// The values that a tile may take up, as it is read or as it is written.
 const MOST_VALUES: usize = 1 << 23;
@@ -71,7 +70,7 @@ impl Tiling {
                 (position, rest) = (position + piece.len(), later);
                 pieces.push((tile, position - piece.len() - held.start, held, piece));
             }
-            for_each(pieces, |(tile, skipped, held, piece)| {
+            in_parallel(pieces.into_iter(), |(tile, skipped, held, piece)| {
                 let (trial, frames) = self.tile(tile);
                 let values = match &earlier {
                     Some((known, values)) if *known == tile => values.clone(),
@@ -87,7 +86,8 @@ impl Tiling {
                     *lock(&unfinished) = Some((tile, values));
                 }
                 Ok(())
-            })
+            })?;
+            Ok(())
         })
     }
 
@@ -102,8 +102,8 @@ impl Tiling {
         let (tiles, batch) = (trials * self.per_trial(), 8 * thread_count());
         monitor.begin_pass(tiles);
         for first in (0..tiles).step_by(batch) {
-            let results = in_parallel(batch.min(tiles - first), |index| {
-                let (trial, frames) = self.tile(first + index);
+            let results = in_parallel(first..tiles.min(first + batch), |tile| {
+                let (trial, frames) = self.tile(tile);
                 Ok((trial, measure(trial, frames)?))
             })?;
             monitor.advance(results.len())?;
@@ -111,15 +111,6 @@ impl Tiling {
         }
         Ok(())
     }
-}
-
-/// Runs `task` on each item, on all cores.
-pub(crate) fn for_each<I: Send>(
-    items: impl IntoIterator<Item = I>,
-    task: impl Fn(I) -> Result<()> + Send + Sync,
-) -> Result<()> {
-    let items = Vec::from_iter(items.into_iter().map(|item| Mutex::new(Some(item))));
-    in_parallel(items.len(), |index| lock(&items[index]).take().map_or(Ok(()), &task)).map(drop)
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

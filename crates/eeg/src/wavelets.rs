@@ -12,12 +12,10 @@ use ndarray::{ArrayViewMut3, Axis, s};
 use realfft::{RealFftPlanner, RealToComplex};
 use rustfft::num_complex::{Complex32, Complex64};
 use rustfft::{Fft, FftPlanner};
-use tenfold_core::Result;
-use tenfold_cpu::in_parallel;
+use tenfold_core::{Result, in_parallel};
 
 use crate::fourier::{Forward, quick_length};
 use crate::signal::{Signal, extremes};
-use crate::tiles::for_each;
 
 /// A wavelet ends this many standard deviations from its centre.
 const DEVIATIONS: f64 = 5.0;
@@ -85,7 +83,7 @@ impl Bank {
         let folded = quick_length(frames + 2 * reach.div_ceil(step));
         let len = folded * step;
         let exact = FftPlanner::new().plan_fft_forward(len);
-        let bands = in_parallel(wavelets.len(), |index| {
+        let bands = in_parallel(0..wavelets.len(), |index| {
             let mut gains = wavelets[index].on_circle(len);
             exact.process(&mut gains);
             gains.rotate_left(len / 2);
@@ -121,7 +119,7 @@ impl Bank {
         let end = first + (frames - 1) * self.step + self.reach + 1;
         let (values, place) = signal.read_existing(trial, start..end as isize)?;
         let groups = values.axis_chunks_iter(Axis(0), CHANNELS_A_TASK);
-        for_each(
+        in_parallel(
             groups.zip(out.axis_chunks_iter_mut(Axis(2), CHANNELS_A_TASK)),
             |(rows, mut out)| {
                 let mut transform = Forward::new(&*self.forward);
@@ -144,7 +142,8 @@ impl Bank {
                 }
                 Ok(())
             },
-        )
+        )?;
+        Ok(())
     }
 }
 

@@ -1,13 +1,10 @@
 //! Filling staging memory from the host.
 
 use std::ops::Range;
-use std::sync::Mutex;
 
-use tenfold_core::{Access, Result, Runs, Tensor};
-use tenfold_cpu::{in_parallel, thread_count};
+use tenfold_core::{Access, Result, Runs, Tensor, in_parallel, thread_count};
 use wgpu::WriteOnly;
 
-use crate::device::lock;
 use crate::encoding::Encoding;
 
 /// Values that are computed pass through this many in the cache, since staging memory is slow to
@@ -52,11 +49,11 @@ pub(crate) fn fill(
         _ => 1,
     };
     let each = (out.len() / size).div_ceil(parts);
-    let shares = Vec::from_iter((0..parts).map(|_| Mutex::new(take(&mut out, each * size))));
-    let share = |part: usize| {
-        fill_share(x, encoding, runs, first + part * each, lock(&shares[part]).slice(..))
-    };
-    in_parallel(parts, share).map(drop)
+    let shares = Vec::from_iter((0..parts).map(|_| take(&mut out, each * size)));
+    in_parallel(shares.into_iter().enumerate(), |(part, share)| {
+        fill_share(x, encoding, runs, first + part * each, share)
+    })?;
+    Ok(())
 }
 
 fn fill_share(

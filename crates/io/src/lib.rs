@@ -18,7 +18,6 @@ mod npy;
 mod npz;
 mod open;
 mod output;
-mod parallel;
 mod pieces;
 mod sources;
 mod stack;

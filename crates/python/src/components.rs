@@ -24,10 +24,8 @@ fn remove_components(
     which: Vec<usize>,
     run: Run,
 ) -> PyResult<Handle> {
-    run.over(&x.tensor).call(py, move |options| {
-        model.fitted.check_labels(&x.tensor, None)?;
-        Handle::copy_of(&model.fitted.remove(x.tensor, &which, options)?)
-    })
+    run.over(&x.tensor)
+        .call(py, move |options| Handle::copy_of(&model.fitted.remove(x.tensor, &which, options)?))
 }
 
 /// A copy to change, since Python's handles are shared.
@@ -80,9 +78,5 @@ fn running_fit(
     components: Json<Components>,
     whiten: bool,
 ) -> PyResult<Model> {
-    Run::default().call(py, move |_| {
-        let mut pca = running(&model)?.fit(components.0, whiten)?;
-        pca.remember_eeg(&model.fitted.eeg_steps()?);
-        Ok(handle(pca))
-    })
+    Run::default().call(py, move |_| running(&model)?.fit(components.0, whiten).map(handle))
 }

@@ -94,6 +94,7 @@ impl<M: Model + ?Sized> Fitted<M> {
         options: &Options,
     ) -> Result<Tensor<'a>> {
         let given = x.into();
+        self.check_labels(&given, None)?;
         let (x, steps) = prepare::again(&self.steps, &given, None, options)?;
         let ica = Ica::from_record(&self.model.record()).map_err(|_| {
             invalid!("components are removed by an ica model, not by {}", self.method)
@@ -177,14 +178,16 @@ impl Fitted<RunningPca> {
     pub fn fit(&self, components: impl Into<Components>, whiten: bool) -> Result<Fitted<Pca>> {
         let (started, components) = (std::time::Instant::now(), components.into());
         let (model, fit) = self.model.principal(components, whiten)?;
-        Ok(Fitted {
+        let mut pca = Fitted {
             model: Box::new(model),
             report: Report { fit, seconds: started.elapsed().as_secs_f64(), ..self.report.clone() },
             method: PcaSettings::NAME.into(),
             settings: json!({ "components": components, "whiten": whiten }),
             input: self.input.clone(),
             steps: self.steps.clone(),
-        })
+        };
+        pca.remember_eeg(&self.eeg_steps()?);
+        Ok(pca)
     }
 
     fn change(

@@ -6,7 +6,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use serde::Serialize;
 use sysinfo::System;
-use tenfold_core::{Error, Float, Result, Tensor};
+use tenfold_core::{Error, Float, Result, Tensor, thread_count};
 use tenfold_gpu::{AdapterInfo, AdapterKind, Ceilings, Gpu, adapters};
 
 use crate::engine::{self, Demand};
@@ -92,8 +92,7 @@ pub fn devices() -> Vec<DeviceInfo> {
     let mut system = System::new();
     system.refresh_cpu_list(sysinfo::CpuRefreshKind::nothing());
     let processor = system.cpus().first().map_or("CPU", |cpu| cpu.brand().trim());
-    let threads =
-        format!("{} threads, {}", tenfold_cpu::thread_count(), tenfold_cpu::instruction_set());
+    let threads = format!("{} threads, {}", thread_count(), tenfold_cpu::instruction_set());
     gpus.chain([
         host("cpu", processor, threads),
         host("reference", "plain f64 loops", "for checking".into()),
@@ -161,7 +160,7 @@ fn worthwhile_gpu(x: &Tensor<'_>, work: f64) -> Option<Gpu> {
         bytes: (x.len() * x.element().size().min(size_of::<f32>())) as f64,
         multiply_adds: work * x.len() as f64,
     };
-    let pays = |rates| cost.pays(rates, tenfold_cpu::thread_count());
+    let pays = |rates| cost.pays(rates, thread_count());
     // Starting threads and listing adapters are slow, so a job that no GPU could repay does neither.
     if !cost.pays(Rates::BEST, 1) || !pays(Rates::BEST) || !may_use_gpu() {
         return None;

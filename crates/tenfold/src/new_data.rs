@@ -31,7 +31,7 @@ impl<M: Model + ?Sized> Fitted<M> {
 
     /// Refuses new data whose channels, frequencies or unit are not those of the model's input, or
     /// whose columns come in another order. `samples` is an axis that may have any labels.
-    pub fn check_labels(&self, x: &Tensor<'_>, samples: Option<usize>) -> Result<()> {
+    pub(crate) fn check_labels(&self, x: &Tensor<'_>, samples: Option<usize>) -> Result<()> {
         let Some((new, fitted)) = x.metadata().zip(self.input.metadata.as_ref()) else {
             return Ok(());
         };

@@ -73,9 +73,7 @@ impl Command {
             }
             Self::Fit { set, kept, output } => {
                 let output = output.map(|path| Output::create(path, &[&set])).transpose()?;
-                let set = read_set(&set)?;
-                let mut pca = set.fit(kept.components.unwrap_or_default(), kept.whiten)?;
-                pca.remember_eeg(&set.eeg_steps()?);
+                let pca = read_set(&set)?.fit(kept.components.unwrap_or_default(), kept.whiten)?;
                 save(&pca, output, printer)
             }
         }

@@ -1,7 +1,7 @@
 //! What the data looks like where there is no cocluster: independent values of any distribution,
 //! about an offset and on a scale that may depend on the index of each mode.
 
-use tenfold_core::{Access, Result, Tensor};
+use tenfold_core::{Access, Result, Tensor, in_parallel};
 
 use super::cells::{Bits, Block, Cover, fastest_axis};
 use super::density::{Bulk, Histogram, Rarity, Ties, median, typical};
@@ -164,15 +164,19 @@ impl<'a> Background<'a> {
     }
 
     /// `f` of a sample of the standardised values of each slice along `mode`.
-    fn each_slice<T>(&self, job: &Job<'_>, mode: usize, f: fn(Vec<f64>) -> T) -> Result<Vec<T>> {
+    fn each_slice<T: Send>(
+        &self,
+        job: &Job<'_>,
+        mode: usize,
+        f: fn(Vec<f64>) -> T,
+    ) -> Result<Vec<T>> {
         let sample = Block::whole(self.x.shape()).sample(mode, usize::MAX, SLICE_SAMPLE);
         job.monitor.begin_pass(sample.len());
-        let mut results = Vec::new();
-        for batch in sample.batches(mode) {
-            results.extend(batch.slices(mode, &self.standardised(&batch)?).into_iter().map(f));
+        let results = in_parallel(sample.batches(mode), |batch| {
             job.monitor.advance(batch.len())?;
-        }
-        Ok(results)
+            Ok(Vec::from_iter(batch.slices(mode, &self.standardised(&batch)?).into_iter().map(f)))
+        })?;
+        Ok(results.into_iter().flatten().collect())
     }
 
     fn expected(&self, block: &Block) -> Vec<f64> {

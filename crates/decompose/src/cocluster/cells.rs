@@ -47,7 +47,7 @@ impl Block {
     }
 
     /// The block cut along `mode` into parts that are small enough to hold.
-    pub(super) fn batches(&self, mode: usize) -> impl Iterator<Item = Self> {
+    pub(super) fn batches(&self, mode: usize) -> impl ExactSizeIterator<Item = Self> {
         let slice = self.with(mode, vec![0]);
         let parts = self.0[mode].chunks(BATCH.div_ceil(slice.len()));
         parts.map(move |indices| slice.with(mode, indices.to_vec()))
@@ -146,17 +146,15 @@ pub(super) fn thinned(items: &[usize], most: usize) -> Vec<usize> {
     (0..count).map(pick).collect()
 }
 
-/// The numbers of `scores`, greatest score first.
-pub(super) fn ranked(scores: &[f64]) -> Vec<usize> {
-    let mut order = Vec::from_iter(0..scores.len());
-    order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
-    order
-}
-
-/// The numbers of the `count` greatest `scores`, ascending.
+/// The numbers of the `count` greatest `scores`, ascending. Of equal scores, the first are taken.
 pub(super) fn greatest(scores: &[f64], count: usize) -> Vec<usize> {
-    let mut chosen = ranked(scores);
-    chosen.truncate(count);
+    let mut chosen = Vec::from_iter(0..scores.len());
+    if count < chosen.len() {
+        chosen.select_nth_unstable_by(count, |&a, &b| {
+            scores[b].total_cmp(&scores[a]).then(a.cmp(&b))
+        });
+        chosen.truncate(count);
+    }
     chosen.sort_unstable();
     chosen
 }

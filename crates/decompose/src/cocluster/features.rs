@@ -6,8 +6,8 @@ use ndarray::{Array1, Array2, Axis, Ix1, Zip};
 use serde::{Deserialize, Serialize};
 use tenfold_core::{Record, Result, Tensor, ensure};
 
-use super::cells::ranked;
 use super::model::{integers, labels, listed};
+use crate::canonical::ranked;
 use crate::input::{Input, Missing};
 use crate::unfolding::{FIBRE, Unfolding};
 use crate::{Fit, Job, Method, Model};
@@ -159,7 +159,7 @@ fn evidence(
 /// among the features whose evidence noise would hardly reach, then among the rest.
 fn in_turn(evidence: &Array2<f64>, count: usize) -> Vec<usize> {
     let chance = (evidence.len() as f64).ln();
-    let orders = Vec::from_iter(evidence.rows().into_iter().map(|row| ranked(&row.to_vec())));
+    let orders = Vec::from_iter(evidence.rows().into_iter().map(|row| ranked(&row)));
     let mut kept = vec![false; evidence.ncols()];
     let mut left = count;
     for least in [chance, 0.0, f64::NEG_INFINITY] {

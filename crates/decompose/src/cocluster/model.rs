@@ -6,9 +6,10 @@ use ndarray::{Array1, Array2, Axis, Ix1};
 use serde::{Deserialize, Serialize};
 use tenfold_core::{Metadata, Record, Result, Tensor, ensure, shape_text};
 
-use super::cells::{Block, ranked};
+use super::cells::Block;
 use super::lines::main_direction;
 use crate::Model;
+use crate::canonical::ranked;
 use crate::method::brief;
 
 /// The most rows, and the most columns, of a picture.
@@ -156,7 +157,7 @@ pub(super) fn picture(x: &Tensor<'_>, block: &Block) -> Result<Array2<f64>> {
     let order = |rows: ndarray::ArrayView2<'_, f64>| {
         let direction = main_direction(&rows);
         let trend = rows.sum_axis(Axis(1)) / (rows.ncols() as f64).sqrt();
-        ranked(&(rows.dot(&direction) * direction.sum().signum() + trend).to_vec())
+        ranked(&(rows.dot(&direction) * direction.sum().signum() + trend))
     };
     let sorted =
         centred.select(Axis(0), &order(centred.view())).select(Axis(1), &order(centred.t()));

@@ -1,9 +1,9 @@
 //! Grows and trims a seed until it is the block with the most evidence near it.
 
-use tenfold_core::Result;
+use tenfold_core::{Result, in_parallel};
 
 use super::background::{Background, Patch};
-use super::cells::{Block, Cover, greatest, ranked};
+use super::cells::{Block, Cover, greatest};
 use super::pattern::{Form, Hypothesis, Pattern};
 use crate::Job;
 
@@ -160,9 +160,9 @@ impl Refiner<'_> {
         let cells = self.background.freedom() * block.len() as f64;
         let fit = |&hypothesis: &Hypothesis| {
             let pattern = Pattern::fit(hypothesis, &patch, *least_noise);
-            (cells * pattern.mean_evidence(&patch) - pattern.cost(&block), pattern)
+            Ok((cells * pattern.mean_evidence(&patch) - pattern.cost(&block), pattern))
         };
-        let fits = self.hypotheses.iter().map(fit);
+        let fits = in_parallel(self.hypotheses.iter(), fit)?.into_iter();
         // Given enough cells, real data always favours the richest form, if only by a trifle.
         let better = |old: (f64, Pattern), new: (f64, Pattern)| {
             let trifling = new.1.hypothesis.is_linear()
@@ -205,13 +205,16 @@ impl Refiner<'_> {
         let score = |(pattern, fitted): &(Pattern, Patch), indices: &[usize]| -> Result<_> {
             let slab = fitted.block.with(mode, indices.to_vec());
             self.job.monitor.begin_pass(slab.len());
-            let mut evidence = vec![f64::NEG_INFINITY; len];
-            for batch in slab.batches(mode) {
+            let found = in_parallel(slab.batches(mode), |batch| {
+                self.job.monitor.advance(batch.len())?;
                 let patch = self.background.patch(batch, &self.cover)?;
-                let found = pattern.evidence_along(mode, &patch, self.background.freedom());
-                patch.block.0[mode].iter().zip(found).for_each(|(&i, nats)| evidence[i] = nats);
-                self.job.monitor.advance(patch.block.len())?;
-            }
+                Ok(pattern.evidence_along(mode, &patch, self.background.freedom()))
+            })?;
+            let mut evidence = vec![f64::NEG_INFINITY; len];
+            indices
+                .iter()
+                .zip(found.into_iter().flatten())
+                .for_each(|(&i, nats)| evidence[i] = nats);
             Ok(evidence)
         };
 
@@ -238,9 +241,8 @@ fn joining_cost(len: usize, chosen: usize) -> f64 {
 /// The indices whose evidence most exceeds the cost of naming them. None is taken merely because
 /// few are left.
 fn choose(evidence: &[f64]) -> Vec<usize> {
-    let pays = |&(chosen, index): &(usize, usize)| {
-        evidence[index] > joining_cost(evidence.len(), chosen).max(0.0)
-    };
-    let last = ranked(evidence).into_iter().enumerate().rfind(pays);
-    greatest(evidence, last.map_or(0, |(chosen, _)| chosen + 1).max(LEAST_SIDE))
+    let mut positive = Vec::from_iter(evidence.iter().copied().filter(|&nats| nats > 0.0));
+    positive.sort_unstable_by(|a, b| b.total_cmp(a));
+    let pays = |&chosen: &usize| positive[chosen] > joining_cost(evidence.len(), chosen);
+    greatest(evidence, (0..positive.len()).rfind(pays).map_or(0, |last| last + 1).max(LEAST_SIDE))
 }

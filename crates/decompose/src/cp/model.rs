@@ -9,7 +9,7 @@ use tenfold_linalg::{in_rows, normalize_rows, row_gram, scale_rows};
 use super::algebra::{check_factors, row_products};
 use super::als::Factors;
 use super::contractions::Contractions;
-use crate::canonical::{by_energy, signs};
+use crate::canonical::{ranked, signs};
 use crate::equations::{Equations, Gram, pair_products};
 use crate::input::{Input, Missing};
 use crate::method::brief;
@@ -44,7 +44,7 @@ impl Cp {
                 scale_rows(&mut rows[last], &signs);
             }
         }
-        let order = by_energy(&weights);
+        let order = ranked(&weights);
         let factor = |mut rows: Array2<f64>| {
             let level = (rows.ncols() as f64).sqrt().recip();
             (0..rows.nrows())

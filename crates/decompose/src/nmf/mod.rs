@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use tenfold_core::{Loss, Record, Result, Tensor, ensure, invalid};
 use tenfold_linalg::{normalize_rows, row_norms, scale_rows};
 
-use crate::canonical::by_energy;
+use crate::canonical::ranked;
 use crate::input::{Input, Missing, first_where};
 use crate::method::brief;
 use crate::missing::undetermined_note;
@@ -181,7 +181,7 @@ impl Method for NmfSettings {
 
         let (mut wt, mut h) = if transposed { (long, short) } else { (short, long) };
         let norms = normalize_rows(&mut wt);
-        let order = by_energy(&(row_norms(&h) * &norms));
+        let order = ranked(&(row_norms(&h) * &norms));
         scale_rows(&mut h, &(norms * input.scale));
         let (w, h) = (wt.select(Axis(0), &order).reversed_axes(), h.select(Axis(0), &order));
         Ok((Nmf { w, h, loss: self.loss, folding }, fit))

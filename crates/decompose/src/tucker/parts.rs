@@ -9,7 +9,7 @@ use tenfold_linalg::{
 
 use super::Tucker;
 use crate::Job;
-use crate::canonical::{by_energy, inverse_or_zero, signs};
+use crate::canonical::{inverse_or_zero, ranked, signs};
 use crate::krylov::Eigenpairs;
 use crate::momentum::Momentum;
 use crate::products::multiply;
@@ -119,9 +119,7 @@ impl Parts {
         for (mode, basis) in units.iter_mut().enumerate() {
             let gram = row_gram(&unfolded(&core, mode));
             let mut turn = match nonnegative[mode] {
-                true => {
-                    Array2::eye(gram.nrows()).select(Axis(0), &by_energy(&gram.diag().to_owned()))
-                }
+                true => Array2::eye(gram.nrows()).select(Axis(0), &ranked(&gram.diag().to_owned())),
                 false => Eigenpairs::of(&gram)?.vectors,
             };
             let signs: Array1<f64> = signs(&product(&turn, basis));
@@ -167,7 +165,7 @@ pub(crate) fn by_pure_indices(basis: &Matrix) -> Result<Array2<f64>> {
     let (mut rest, mut picked) = (basis.to_owned(), Vec::new());
     for _ in 0..basis.nrows() {
         let norms = row_norms(&rest.t());
-        let index = by_energy(&norms)[0];
+        let index = ranked(&norms)[0];
         let unit = (&rest.column(index) * inverse_or_zero(norms[index])).insert_axis(Axis(1));
         rest -= &product(&unit, &product(&unit.t(), &rest));
         picked.push(index);

@@ -6,12 +6,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use tenfold_core::{Access, ElementType, Layout, Result, Source, Store, ensure};
+use tenfold_core::{
+    Access, ElementType, Layout, Result, Source, Store, ensure, in_parallel, thread_count,
+};
 
 use super::split_at_multiples;
 use crate::bytes::in_file;
 use crate::limits::{check_axes, chunk_size, working_budget};
-use crate::parallel::{thread_count, try_for_each};
 
 /// The bytes in a window, unless one band for each thread takes more.
 const WINDOW: usize = 16 << 20;
@@ -125,13 +126,14 @@ impl Chunked {
         let counts = self.grid.counts();
         let chunks_a_band: usize = counts[self.axis + 1..].iter().product();
         let places = Layout::c(&counts)?;
-        try_for_each(0..bands.len() * chunks_a_band, |chunk| {
+        in_parallel(0..bands.len() * chunks_a_band, |chunk| {
             let place = places.index_of(first * chunks_a_band + chunk);
             let values = (self.decode)(&place)?;
             let mut band =
                 bands[chunk / chunks_a_band].lock().unwrap_or_else(PoisonError::into_inner);
             self.scatter(&place, &values, &mut band)
-        })
+        })?;
+        Ok(())
     }
 
     /// Copies the chunk at `place` to where it belongs in its band.
@@ -208,10 +210,11 @@ fn copy_in_parallel(values: &[u8], out: &mut [u8]) -> Result<()> {
     }
     let first = out.as_ptr().addr();
     let pages = Vec::from_iter(split_at_multiples(first, out, HUGE_PAGE, 1));
-    try_for_each(pages.into_iter(), |(address, page)| {
+    in_parallel(pages.into_iter(), |(address, page)| {
         page.copy_from_slice(&values[address - first..][..page.len()]);
         Ok(())
-    })
+    })?;
+    Ok(())
 }
 
 impl Source for Chunked {

@@ -8,7 +8,8 @@ mod write;
 use std::sync::Arc;
 
 use tenfold_core::{
-    Axis, AxisKind, ElementType, Layout, Metadata, Result, Store, Tensor, ensure, invalid,
+    Axis, AxisKind, ElementType, Layout, Metadata, Result, Store, Tensor, ensure, in_parallel,
+    invalid,
 };
 
 use self::cells::{Line, cells, lines, number};
@@ -19,7 +20,6 @@ pub use self::write::write_table;
 use crate::bytes::Bytes;
 use crate::limits::working_budget;
 use crate::open::{Format, Reader};
-use crate::parallel::try_for_each;
 
 pub(crate) const FORMAT: Format =
     Format { name: "delimited text", recognises: is_text, reader: Reader::Whole(open) };
@@ -73,7 +73,7 @@ fn open(file: Bytes) -> Result<Tensor<'static>> {
     let rows_a_piece = PIECE.div_ceil(shape[1]);
     let values = bytemuck::cast_slice_mut(store.as_bytes_mut()).chunks_mut(rows_a_piece * shape[1]);
     let pieces = table.rows.chunks(rows_a_piece).zip(values).zip(labels.chunks_mut(rows_a_piece));
-    try_for_each(pieces, |((lines, values), labels)| {
+    in_parallel(pieces, |((lines, values), labels)| {
         let mut rows = lines.iter().zip(values.chunks_mut(shape[1])).zip(labels);
         rows.try_for_each(|((&line, values), label)| table.parse(line, values, label))
     })?;

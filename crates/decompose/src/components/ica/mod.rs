@@ -16,7 +16,7 @@ use super::rotation::{nearest_orthonormal, unit_rows};
 use super::settling::Settling;
 use super::variables::locate;
 use super::{Components, maps};
-use crate::canonical::{by_energy, signs};
+use crate::canonical::{ranked, signs};
 use crate::stopping::check_tol;
 use crate::{Fit, Job, Method, Modes};
 use infomax::{Infomax, peakedness};
@@ -114,7 +114,7 @@ impl IcaSettings {
         let w = unit_rows(w);
         let patterns = data.in_order(product(&inverse(&w).t(), &backward));
         let shares = patterns.pow2().sum_axis(Axis(1)) / variance;
-        let order = by_energy(&shares);
+        let order = ranked(&shares);
         let mut patterns = patterns.select(Axis(0), &order);
         let mut unmixing = data.in_order(product(&w.select(Axis(0), &order), &forward));
         let signs = signs(&patterns);

@@ -16,7 +16,7 @@ use tenfold_linalg::{add_product, orthonormal_rows, product, pseudo_inverse, sca
 use super::principal::LONGEST_SIDE;
 use super::rotation::unit_rows;
 use super::sparse::check_sparsity;
-use crate::canonical::{by_energy, signs};
+use crate::canonical::{ranked, signs};
 use crate::input::{Input, Missing};
 use crate::products::multiply;
 use crate::tucker::{check_ranks, residual_of};
@@ -218,7 +218,7 @@ fn canonical(Tucker { mut core, factors: columns }: Tucker, factors: &[Rows]) ->
         }
         let energies =
             Array1::from_iter(core.axis_iter(Axis(mode)).map(|slice| slice.pow2().sum()));
-        let order = by_energy(&energies);
+        let order = ranked(&energies);
         let mut rows = factor.t().select(Axis(0), &order);
         let signs = signs(&rows);
         scale_rows(&mut rows, &signs);
