@@ -187,7 +187,7 @@ def mwca(given: Input) -> Race | None:
 
     def by_parts(x: Any) -> Any:
         core, factors = hooi(ranks, x)
-        model = sklearn.FastICA(random_state=0).fit(factors[mode])
+        model = sklearn.FastICA(random_state=0).fit(factors[mode].astype(np.float64))
         factors[mode] = factors[mode] @ model.components_.T
         return times(core, np.linalg.inv(model.components_).T, mode), factors
 

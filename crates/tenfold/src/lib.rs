@@ -57,7 +57,7 @@ pub use tenfold_core::{
 };
 pub use tenfold_decompose::*;
 pub use tenfold_eeg::*;
-pub use tenfold_gpu::{AdapterInfo, AdapterKind, Gpu, wgpu};
+pub use tenfold_gpu::{AdapterInfo, AdapterKind, Ceilings, Gpu, wgpu};
 pub use tenfold_io::{self as io, Selection, open};
 pub use tune::{Timed, TuneSettings, Tuned, TunedKernel, tune};
 pub use verify::{Verification, verify};

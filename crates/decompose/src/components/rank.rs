@@ -12,7 +12,7 @@ use crate::krylov::Eigenpairs;
 pub(super) const NEGLIGIBLE: f64 = 1e-11;
 
 /// One above this is never put down to rounding, however coarse the values are.
-const SUBSTANTIAL: f64 = 1e-2;
+pub(super) const SUBSTANTIAL: f64 = 1e-2;
 
 /// How many times the variance of rounding a real direction has.
 const MARGIN: f64 = 2.0;

@@ -17,9 +17,8 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use tenfold_core::{Monitor, Result, Tensor, ensure};
-pub use tenfold_gpu::Ceilings;
 
-use crate::{AdapterKind, Device, DeviceInfo, Options, Precision, devices};
+use crate::{AdapterKind, Ceilings, Device, DeviceInfo, Options, Precision, devices};
 pub use stand::{Case, Stand, Timing};
 pub use workloads::{WORKLOADS, Workload};
 

@@ -8,8 +8,8 @@ use crate::Job;
 use crate::canonical::{inverse_or_zero, signs};
 use crate::components::centred::Centred;
 use crate::components::principal::{LONGEST_SIDE, Principal, suits_covariance};
-use crate::components::rank::{NEGLIGIBLE, Rank};
-use crate::components::scatter::Scatter;
+use crate::components::rank::{NEGLIGIBLE, Rank, SUBSTANTIAL};
+use crate::components::scatter::{RESOLVED, Scatter};
 use crate::krylov::Eigenpairs;
 use crate::subspace::{Accuracy, sample_of};
 use crate::unfolding::FIBRE;
@@ -135,28 +135,16 @@ impl<'a> Whitening<'a> {
         let (unloaded, samples) = (data.each_scaled()?, data.samples() as f64);
         let tensor = job.load(&unloaded)?;
         let mut scatter = Scatter::of(job, data, &tensor)?;
-        let correlations = scatter.sharpen(job, data, &tensor)?;
-        let rank = Rank::of(x, data, &scatter, &correlations)?;
-        ensure!(rank.possible > 0, "{FLAT}");
-        let count = count.map_or(rank.likely, |count| count.min(rank.possible));
-
-        let (unlike, mut notes) = (scatter.has_unlike_scales(), Vec::new());
-        let pairs =
-            correlations.first(if unlike || count == rank.likely { count } else { rank.possible });
-        let mut backward = scatter.root(&pairs) / samples.sqrt();
-        let mut standard = pairs.vectors;
-        scale_rows(&mut standard, &pairs.values.sqrt().recip());
-        if unlike && count < rank.likely {
-            notes.push(
-                "the variables differ in scale over a thousandfold, so each was standardised \
-                 before the principal components were chosen"
-                    .into(),
-            );
-        }
-        if count < backward.nrows() {
-            let leading = svd(&backward)?.0.slice_move(s![.., ..count]).reversed_axes();
-            (standard, backward) = (product(&leading, &standard), product(&leading, &backward));
-        }
+        let Subspace { mut standard, mut backward, notes } =
+            match Subspace::dominant(&scatter, count)? {
+                Some(subspace) => subspace,
+                None => {
+                    let correlations = scatter.sharpen(job, data, &tensor)?;
+                    let rank = Rank::of(x, data, &scatter, &correlations)?;
+                    Subspace::within_rank(&scatter, &correlations, rank, count)?
+                }
+            };
+        backward /= samples.sqrt();
         // The start is drawn in this basis, so no device may choose its signs.
         let signs = signs(&standard).insert_axis(Axis(1));
         (standard, backward) = (standard * &signs, backward * &signs);
@@ -168,8 +156,7 @@ impl<'a> Whitening<'a> {
         let forward = standard * (scatter.deviations().mapv(inverse_or_zero) * samples.sqrt());
         let white = White { tensor, map: &forward * &data.spreads, gain };
         let variance = scatter.0.diag().sum() / samples;
-        let residual =
-            if count == data.variables() { 0.0 } else { variance - backward.pow2().sum() };
+        let residual = if backward.is_square() { 0.0 } else { variance - backward.pow2().sum() };
         Ok((Self { white, sample: None, forward, backward, variance, residual, notes }, unloaded))
     }
 
@@ -193,6 +180,67 @@ impl<'a> Whitening<'a> {
         let white = White { tensor: tensor.clone(), map: forward.clone(), gain: f64::INFINITY };
         let (variance, residual, notes) = (total / samples, residual / samples, Vec::new());
         Ok((Self { white, sample: None, forward, backward, variance, residual, notes }, tensor))
+    }
+}
+
+/// The directions that whitening keeps, with a row for each.
+struct Subspace {
+    /// What makes components with a sum of squares of 1 from variables that have the same.
+    standard: Array2<f64>,
+    /// What each of those components adds to the variables.
+    backward: Array2<f64>,
+    notes: Vec<String>,
+}
+
+impl Subspace {
+    /// A few principal axes, if they and what they leave out are so far above any rounding that the
+    /// rank of the rest need not be found.
+    fn dominant(scatter: &Scatter, count: Option<usize>) -> Result<Option<Self>> {
+        let (variables, squares) = (scatter.0.nrows(), scatter.0.diag());
+        let Some(count) =
+            count.filter(|&count| 2 * count <= variables && !scatter.has_unlike_scales())
+        else {
+            return Ok(None);
+        };
+        let Eigenpairs { values, vectors } = scatter.axes(count)?;
+        let is_clear = values[count - 1] > SUBSTANTIAL * peak(&squares)
+            && squares.sum() - values.sum() > RESOLVED / 10.0 * squares.sum();
+        let roots = values.sqrt().insert_axis(Axis(1));
+        Ok(is_clear.then(|| Self {
+            standard: &vectors / &roots * scatter.deviations(),
+            backward: vectors * roots,
+            notes: Vec::new(),
+        }))
+    }
+
+    /// The leading `count` of the directions that are not rounding, or else all of those.
+    fn within_rank(
+        scatter: &Scatter,
+        correlations: &Eigenpairs,
+        rank: Rank,
+        count: Option<usize>,
+    ) -> Result<Self> {
+        ensure!(rank.possible > 0, "{FLAT}");
+        let count = count.map_or(rank.likely, |count| count.min(rank.possible));
+
+        let (unlike, mut notes) = (scatter.has_unlike_scales(), Vec::new());
+        let pairs =
+            correlations.first(if unlike || count == rank.likely { count } else { rank.possible });
+        let mut backward = scatter.root(&pairs);
+        let mut standard = pairs.vectors;
+        scale_rows(&mut standard, &pairs.values.sqrt().recip());
+        if unlike && count < rank.likely {
+            notes.push(
+                "the variables differ in scale over a thousandfold, so each was standardised \
+                 before the principal components were chosen"
+                    .into(),
+            );
+        }
+        if count < backward.nrows() {
+            let leading = svd(&backward)?.0.slice_move(s![.., ..count]).reversed_axes();
+            (standard, backward) = (product(&leading, &standard), product(&leading, &backward));
+        }
+        Ok(Self { standard, backward, notes })
     }
 }
 
