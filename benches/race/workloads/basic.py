@@ -99,8 +99,9 @@ def svd(draw: Draw) -> Race:
     def randomized(iterations: int, x: Any) -> Any:
         return extmath.randomized_svd(x, rank, n_iter=iterations, random_state=0)
 
+    depths = (1, 2, 3, 4, 5, 6, 8)
     peers = [
-        *(Peer(f"torch.svd_lowrank, niter={n}", partial(lowrank, n), True) for n in (1, 2, 3, 4)),
+        *(Peer(f"torch.svd_lowrank, niter={n}", partial(lowrank, n), True) for n in depths),
         *(Peer(f"scikit-learn, n_iter={n}", partial(randomized, n)) for n in (2, 4)),
     ]
     return Race(

@@ -97,7 +97,7 @@ impl<'a> Background<'a> {
         let with = |cells| modes.iter().copied().filter(move |&m| x.len() / x.shape()[m] >= cells);
         // Large offsets along one mode hide small ones along another until they are removed.
         for mode in with(FOR_OFFSET).chain(with(FOR_OFFSET)).filter(|_| !even) {
-            if this.uneven.contains(&mode) || this.differs(mode, &none, |bulk| bulk.centre)? {
+            if this.uneven.contains(&mode) || this.halves(mode, &none)?.differ(|bulk| bulk.centre) {
                 let bulks = this.each_slice(job, mode, |values| Bulk::of(&values))?;
                 this.offsets[mode].iter_mut().zip(bulks).for_each(|(o, bulk)| *o += bulk.centre);
                 this.uneven.extend((!this.uneven.contains(&mode)).then_some(mode));
@@ -110,7 +110,7 @@ impl<'a> Background<'a> {
         this.scales[0].fill(spread);
         let mut varied = this.uneven.contains(&modes[0]);
         for mode in with(FOR_SCALE).filter(|_| !even) {
-            if this.differs(mode, &none, |bulk| bulk.spread)? {
+            if this.halves(mode, &none)?.differ(|bulk| bulk.spread) {
                 let spreads = this.each_slice(job, mode, |values| Bulk::of(&values).spread)?;
                 let scales = this.scales[mode].iter_mut().zip(spreads);
                 scales.filter(|(_, spread)| *spread > 0.0).for_each(|(s, spread)| *s *= spread);
@@ -131,36 +131,25 @@ impl<'a> Background<'a> {
 
     /// Whether the slices along some mode differ in offset or scale, apart from `cover`.
     pub(super) fn misfits(&self, cover: &Cover) -> Result<bool> {
-        for (mode, len) in self.x.shape().iter().enumerate() {
-            let cells = self.x.len() / len;
-            if cells >= FOR_OFFSET && self.differs(mode, cover, |bulk| bulk.centre)?
-                || cells >= FOR_SCALE && self.differs(mode, cover, |bulk| bulk.spread)?
-            {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        let misfits = in_parallel(self.x.shape().iter().enumerate(), |(mode, len)| {
+            let (cells, halves) = (self.x.len() / len, self.halves(mode, cover)?);
+            Ok(cells >= FOR_OFFSET && halves.differ(|bulk| bulk.centre)
+                || cells >= FOR_SCALE && halves.differ(|bulk| bulk.spread))
+        })?;
+        Ok(misfits.contains(&true))
     }
 
-    /// Whether most slices along `mode` differ in `figure` by more than chance would make them.
-    /// Chance is measured by how far the two halves of a slice differ.
-    fn differs(&self, mode: usize, cover: &Cover, figure: impl Fn(Bulk) -> f64) -> Result<bool> {
+    /// A sample of the slices along `mode`, apart from `cover`.
+    fn halves(&self, mode: usize, cover: &Cover) -> Result<Halves> {
         let sample = Block::whole(self.x.shape()).sample(mode, 128, SLICE_SAMPLE / 2);
-        let (mut sums, mut differences) = (vec![], vec![]);
         let cells = self.standardised(&sample)?.into_iter().zip(cover.of(&sample));
         let values =
             Vec::from_iter(cells.map(|(value, bits)| if bits == 0 { value } else { f64::NAN }));
-        for slice in sample.slices(mode, &values) {
+        let halves = in_parallel(sample.slices(mode, &values).into_iter(), |slice| {
             let half = |first| Vec::from_iter(slice.iter().copied().skip(first).step_by(2));
-            let [even, odd] = [0, 1].map(|first| figure(Bulk::of(&half(first))));
-            sums.push(even + odd);
-            differences.push(even - odd);
-        }
-        let scatter = |figures: &mut Vec<f64>| {
-            let middle = median(figures);
-            typical(figures.iter().map(|figure| figure - middle))
-        };
-        Ok(scatter(&mut sums) > 2.0 * scatter(&mut differences))
+            Ok([0, 1].map(|first| Bulk::of(&half(first))))
+        });
+        halves.map(Halves)
     }
 
     /// `f` of a sample of the standardised values of each slice along `mode`.
@@ -253,6 +242,23 @@ impl<'a> Background<'a> {
             Ok(())
         };
         Tensor::computed(self.x.layout().clone(), Access::Random, fill).counted(true)
+    }
+}
+
+/// For some slices, the bulk of their even cells and that of their odd ones.
+struct Halves(Vec<[Bulk; 2]>);
+
+impl Halves {
+    /// Whether most slices differ in `figure` by more than chance would make them. Chance is measured
+    /// by how far the two halves of a slice differ.
+    fn differ(&self, figure: fn(Bulk) -> f64) -> bool {
+        let scatter = |sign: f64| {
+            let mut figures =
+                Vec::from_iter(self.0.iter().map(|&[even, odd]| figure(even) + sign * figure(odd)));
+            let middle = median(&mut figures);
+            typical(figures.iter().map(|figure| figure - middle))
+        };
+        scatter(1.0) > 2.0 * scatter(-1.0)
     }
 }
 

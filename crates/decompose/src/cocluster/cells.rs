@@ -2,8 +2,8 @@
 
 use tenfold_core::{Result, Tensor};
 
-/// The cells that are held on the host at once while a mode is gone through.
-const BATCH: usize = 1 << 14;
+/// The cells that a thread takes at once while a mode is gone through.
+const BATCH: usize = 1 << 12;
 
 /// For each mode, ascending indices. The block's cells are numbered in C order.
 #[derive(Clone, Debug, PartialEq)]

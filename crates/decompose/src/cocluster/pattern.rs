@@ -247,10 +247,15 @@ impl Pattern {
         let Factor { entries, numbering, leverage, .. } = &mut self.terms[term][factor];
         let mut steps = vec![0.0; entries.len()];
         leverage.fill(0.0);
-        let cells = basis.iter().zip(&self.weights).zip(&self.residuals);
-        for (&at, ((basis, weight), residual)) in numbering.iter().zip(cells) {
-            steps[at] += weight * basis * residual;
-            leverage[at] += weight * basis * basis;
+        let mut cells = basis.iter().zip(&self.weights).zip(&self.residuals);
+        // Neighbouring cells mostly share an entry, and their sums are quicker in registers.
+        for run in numbering.chunk_by(|a, b| a == b) {
+            let (mut step, mut squares) = (steps[run[0]], leverage[run[0]]);
+            for ((basis, weight), residual) in cells.by_ref().take(run.len()) {
+                step += weight * basis * residual;
+                squares += weight * basis * basis;
+            }
+            (steps[run[0]], leverage[run[0]]) = (step, squares);
         }
         for ((step, entry), &leverage) in steps.iter_mut().zip(entries).zip(&*leverage) {
             *step = if leverage > 0.0 { *step / leverage } else { 0.0 };
